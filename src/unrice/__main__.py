@@ -1,0 +1,5 @@
+import sys
+
+from unrice.cli import main
+
+sys.exit(main())

@@ -1,0 +1,98 @@
+"""A scan's frames in turn, with an account of what was found in them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from unrice.arrays import Floats
+from unrice.denoising.companions import masks, sigmas
+from unrice.denoising.frame import Frame
+from unrice.methods import load_method
+from unrice.options import Options
+from unrice.resources import Progress, part_of, silent
+from unrice.volume import Image, Scan, frame_count, voxel_mm
+
+
+@dataclass(frozen=True)
+class Result:
+    noisy: Floats
+    denoised: Floats
+    sigma: Floats | None  # only on request, to save memory
+
+
+class Job:
+    """Checks its arguments on creation. The account is complete once its frames are consumed."""
+
+    def __init__(
+        self,
+        scan: Scan,
+        options: Options,
+        *,
+        sigma: float | Image | None = None,
+        mask: Image | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.scan, self.options, self.sigma_given = scan, options, sigma is not None
+        self._sigmas, self._masks = sigmas(sigma, scan), masks(mask, scan)
+        self._progress = progress
+        self.denoiser = load_method(options.method, options.threads)
+        self._levels: list[tuple[float, float]] = []
+        self._kinds: set[str] = set()
+        self._notes = dict.fromkeys(scan.notes)
+        self._non_finite = 0
+
+    def denoise(self, *, with_sigma: bool = False) -> Iterator[Result]:
+        for noisy, progress in self._frames():
+            frame = self._inspect(noisy)
+            denoised = frame.denoised(progress)
+            if (mask := next(self._masks)) is not None:
+                np.copyto(denoised, noisy, where=~mask)
+            result = Result(noisy, denoised, frame.sigma_map() if with_sigma else None)
+            del frame
+            yield result
+
+    def estimate(self) -> Iterator[Floats]:
+        """Each frame's noise map."""
+        for noisy, _ in self._frames():
+            yield self._inspect(noisy).sigma_map()
+
+    def _frames(self) -> Iterator[tuple[Floats, Progress]]:
+        for index, values in enumerate(self.scan.frames()):
+            progress = part_of(self._progress, index, frame_count(self.scan.shape))
+            yield values, progress
+            progress(1)
+
+    def _inspect(self, values: Floats) -> Frame:
+        spacing, given = voxel_mm(self.scan), next(self._sigmas)
+        frame = Frame(values, spacing, self.denoiser, self.options, given)
+        self._non_finite += frame.non_finite
+        if frame.is_blank:
+            self._notes["a constant or nearly empty volume was left as it is"] = None
+            return frame
+        sigma = frame.sigma()
+        self._levels.append((sigma, 100 * sigma / frame.scale))
+        self._kinds.add("gaussian" if frame.gaussian else "rician")
+        if frame.signed and not frame.gaussian:
+            self._notes["signed data was treated as a magnitude, so negatives became 0"] = None
+        elif frame.signed and self.options.noise == "auto":
+            self._notes["signed data: the noise was treated as Gaussian"] = None
+        return frame
+
+    @property
+    def sigma(self) -> float:
+        return median([sigma for sigma, _ in self._levels] or [0.0])
+
+    @property
+    def percent(self) -> float:
+        return median([percent for _, percent in self._levels] or [0.0])
+
+    @property
+    def noise(self) -> str:
+        return "mixed" if len(self._kinds) > 1 else next(iter(self._kinds), "none")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        counted = f"{self._non_finite:,} NaN or Inf voxel(s) were left as they are"
+        return (*self._notes, counted) if self._non_finite else tuple(self._notes)

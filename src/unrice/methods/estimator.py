@@ -1,0 +1,65 @@
+"""Running the noise estimator over a volume, block by block."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from unrice.arrays import Bools, Floats, network_inputs
+from unrice.methods.noise_map import Cells, noise_map
+from unrice.methods.runtime import Graph
+from unrice.methods.tiling import cut, round_up
+from unrice.weights import ModelFile
+
+BLOCK_VOXELS = 40**3  # about the size of a training patch, over which the network pools
+BLOCK_DEPTH = 40
+HOT = 5.0  # of the reference intensity
+NEGLIGIBLE = 1e-6  # what resampling leaves of a mask's zeros
+
+
+class Estimator:
+    def __init__(self, model: ModelFile, threads: int) -> None:
+        self._cell = tuple(model.manifest["cell"])
+        self._graph = Graph(model.graphs["estimator"], threads, exact=True)
+
+    def __call__(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
+        """The sigma at each voxel, and the texture of the noise."""
+        block = _block_shape(image.shape, self._cell)
+        counts = [-(-size // side) for size, side in zip(image.shape, block, strict=True)]
+        sides = [side // cell for side, cell in zip(block, self._cell, strict=True)]
+        cells = Cells.empty([n * side for n, side in zip(counts, sides, strict=True)], self._cell)
+        for index in itertools.product(*map(range, counts)):
+            window = _box(index, block)
+            if not valid[window].any():
+                continue
+            values = cut(image, window)
+            size = np.abs(values)
+            usable = cut(valid, window) * (size < HOT) * (size > NEGLIGIBLE)
+            log_sigma, spread, texture = self._graph(**network_inputs(values * usable, usable))
+            filled, place = self._cell_means(usable), _box(index, sides)
+            cells.log_sigma[place] = log_sigma[0, 0]
+            cells.precision[place] = np.minimum(4 * filled, 1) / spread[0, 0] ** 2
+            cells.brightness[place] = self._cell_means(size * usable)
+            cells.texture[place] = texture[0]
+        return noise_map(cells, image.shape)
+
+    def _cell_means(self, block: Floats) -> Floats:
+        (depth, rows, columns), (a, b, c) = block.shape[2:], self._cell
+        cells = block.reshape(depth // a, a, rows // b, b, columns // c, c)
+        means: Floats = cells.sum(axis=1).sum(axis=2).sum(axis=3) / (a * b * c)
+        return means
+
+
+def _block_shape(shape: Sequence[int], cell: Sequence[int]) -> list[int]:
+    """Sides that divide the volume evenly, in whole cells."""
+
+    def even(size: int, longest: float, multiple: int) -> int:
+        return round_up(size / np.ceil(size / longest), multiple)
+
+    depth = even(shape[0], BLOCK_DEPTH, cell[0])
+    side = (BLOCK_VOXELS / depth) ** 0.5
+    return [depth, even(shape[1], side, cell[1]), even(shape[2], side, cell[2])]
+
+
+def _box(index: Sequence[int], sides: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(i * side, (i + 1) * side) for i, side in zip(index, sides, strict=True))
