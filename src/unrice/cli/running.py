@@ -1,0 +1,43 @@
+"""How any command ends: with an exit code and at most one line of error."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from unrice.cli.printing import printable
+from unrice.errors import UnriceError
+
+FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+def run(command: Callable[[], int | None]) -> int:
+    logging.getLogger("nibabel.global").disabled = True  # it prints the header fields it mends
+    # Being killed by a job scheduler, or hung up on, cleans up just as Ctrl-C does.
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # respects nohup
+    for stop in stops:
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        return command() or 0
+    except (UnriceError, OSError) as error:
+        return _fail(str(error), FAILED)
+    except MemoryError:
+        return _fail("out of memory", FAILED)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"unrice: error: {printable(message)}", file=sys.stderr)
+    return code

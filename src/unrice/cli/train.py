@@ -1,0 +1,58 @@
+"""train or fine-tune a model on your own scans"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from unrice.cli import arguments as shared
+from unrice.cli.printing import printable, progress_bar
+
+NAME = "train"
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, nargs="+", metavar="DATA", help="scans or tissue maps, or their folders")
+    add("--out", type=Path, required=True, metavar="MODEL_FILE", help="rerun to resume")
+    add("--minutes", type=float, metavar="M", help="time budget (default: 60)")
+    add("--steps", type=int, metavar="N", help="step budget")
+    add("--init", metavar="MODEL", help="fine-tune unet, or a model file")
+    add(
+        "--clean-with",
+        default="unet",
+        metavar="MODEL|none",
+        help="removes the scans' own noise before training (default: unet)",
+    )
+    add("--validate", nargs="+", default=(), metavar="SUBJECT", help="default: a tenth of them")
+    add("--rate", type=float, help="peak learning rate (default: 0.008, or 0.001 with --init)")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--device", choices=("cpu", "cuda"), default="cpu")
+    shared.add_threads(parser)
+    shared.add_force_and_quiet(parser)
+
+
+def execute(arguments: Namespace) -> None:
+    from unrice.training import train
+
+    with progress_bar("Training", quiet=arguments.quiet) as progress:
+        model = train(
+            arguments.data,
+            arguments.out,
+            minutes=arguments.minutes,
+            steps=arguments.steps,
+            init=arguments.init,
+            clean_with=None if arguments.clean_with == "none" else arguments.clean_with,
+            validate=arguments.validate,
+            rate=arguments.rate,
+            seed=arguments.seed,
+            device=arguments.device,
+            threads=arguments.threads,
+            force=arguments.force,
+            progress=progress,
+        )
+    if not arguments.quiet:
+        run = model.manifest["runs"][-1]
+        print(printable(f"{arguments.out}: {run['steps']} steps, sha256:{model.sha256}"))
+        for name, value in run["validation"].items():
+            print(f"validation {name}: {value:.2f}")
+        if not run["validation"]:
+            print("not validated: the data holds only one subject")

@@ -1,0 +1,135 @@
+"""One training run, from a folder of scans to a model file, its card and its loss curve."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from unrice.errors import InputError
+from unrice.io import FilePath
+from unrice.io.staging import check_targets, staged
+from unrice.resources import Progress, silent, thread_count
+from unrice.training.card import card_text, draw_curve, source_commit
+from unrice.training.checkpoint import load_checkpoint, save_checkpoint
+from unrice.training.export import load_weights
+from unrice.training.loop import Budget, History, Trainer
+from unrice.training.sources import find_scans, load_source, validation_subjects
+from unrice.training.unet_recipe import UNetRecipe
+from unrice.version import __version__
+from unrice.weights import ModelFile, locate, read_model, write_model
+
+DEFAULT_MINUTES = 60.0
+RATE_FROM_SCRATCH, RATE_FOR_FINE_TUNING = 0.008, 0.001
+
+
+def train(
+    data: FilePath | Sequence[FilePath],
+    out: FilePath,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    init: str | Path | None = None,
+    clean_with: str | Path | None = "unet",
+    validate: Sequence[str] = (),
+    rate: float | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    threads: int | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> ModelFile:
+    """Train a model. Calling this again after an interruption resumes from the checkpoint.
+
+    Parameters
+    ----------
+    data
+        Scans and tissue maps, or folders of them.
+    out
+        The model file. OUT.card.md and OUT.curve.png are written beside it.
+    minutes, steps
+        The budget: whichever runs out first, or an hour if neither is given.
+    init
+        A shipped model's name or a model file, to fine-tune.
+    clean_with
+        The model that removes the scans' own noise before they serve as targets, or None.
+    validate
+        The subjects to hold out. By default, a tenth of them.
+    rate
+        The peak learning rate.
+    """
+    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    if rate is None:
+        rate = RATE_FOR_FINE_TUNING if init else RATE_FROM_SCRATCH
+    if not 0 < rate < 1 or seed < 0 or (threads is not None and threads < 1):
+        raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
+    hardware = _device(device)
+    scans = find_scans([Path(d) for d in (data if isinstance(data, list | tuple) else [data])])
+    held_out = validation_subjects(scans, validate)
+    parent = read_model(init) if init else None
+
+    checkpoint, card, curve = (
+        Path(f"{out}.{end}") for end in ("checkpoint", "card.md", "curve.png")
+    )
+    targets = [Path(out), card, curve]
+    inputs = [*(scan.path for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
+    check_targets(targets, inputs=inputs, force=force)
+    settings: dict[str, Any] = {
+        "started_from": parent and parent.sha256,
+        "cleaned_with": read_model(clean_with).sha256 if clean_with else None,
+        "learning_rate": rate,
+        "seed": seed,
+        "training_scans": [scan.name for scan in scans if scan.subject not in held_out],
+        "validation_scans": [scan.name for scan in scans if scan.subject in held_out],
+    }
+    resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
+
+    sources = [load_source(scan, clean_with, threads) for scan in scans]
+    torch.manual_seed(seed)
+    recipe = UNetRecipe(
+        [source for source in sources if source.subject not in held_out],
+        [source for source in sources if source.subject in held_out],
+        rate,
+    )
+    if parent:
+        load_weights(recipe.network, parent)
+    trainer = Trainer(recipe, hardware, thread_count(threads), seed)
+    if resumed:
+        trainer.restore(resumed)
+    commit = source_commit()
+    trainer.run(budget, lambda: save_checkpoint(checkpoint, settings, trainer.state()), progress)
+
+    manifest, graphs = recipe.export()
+    run = _account(trainer.history, settings, commit, f"{device}, {thread_count(threads)} threads")
+    manifest["runs"] = [*(parent.manifest["runs"] if parent else []), run]
+    with staged(targets, inputs=inputs, force=force) as (model_draft, card_draft, curve_draft):
+        write_model(model_draft, manifest, graphs)
+        model = read_model(model_draft)
+        card_draft.write_text(card_text(model), encoding="utf-8")
+        draw_curve(trainer.history, curve_draft)
+    checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def _device(name: str) -> torch.device:
+    if name not in ("cpu", "cuda"):
+        raise InputError(f"device must be cpu or cuda, not {name!r}")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("PyTorch finds no CUDA device here; train on the cpu instead")
+    return torch.device(name)
+
+
+def _account(
+    history: History, settings: dict[str, Any], commit: str | None, hardware: str
+) -> dict[str, Any]:
+    latest = history.validation[-1] if history.validation else {}
+    return {
+        "unrice": __version__,
+        "commit": commit,
+        "torch": str(torch.__version__),
+        "device": hardware,
+        "steps": history.steps,
+        "minutes": round(history.seconds / 60, 2),
+        **settings,
+        "validation": {name: value for name, value in latest.items() if name != "step"},
+    }
