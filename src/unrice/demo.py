@@ -42,6 +42,6 @@ def run_demo(folder: Path, *, force: bool = False) -> list[str]:
     before, after = (np.mean((each.data - scan.data)[head] ** 2) for each in (noisy, denoised))
     return [
         f"Added {ADDED_PERCENT} % Rician noise to a real scan; unrice found {noise.percent:.1f} %.",
-        f"Denoising brought the head {10 * np.log10(before / after):.1f} dB closer to the original.",
+        f"Denoising brought the head {10 * np.log10(before / after):.1f} dB nearer the original.",
         f"Look at {folder / OUTPUTS[2]}",
     ]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -75,7 +76,7 @@ def estimate_file(
 ) -> Record:
     """Estimate a file's noise, and write its map if asked."""
     started = time.perf_counter()
-    job = Job(open_scan(source), Options(strength=0, **options), progress=progress)
+    job = Job(open_scan(source), replace(Options(**options), strength=0), progress=progress)
     with _writers({"noise_map": noise_map}, job.scan, _stamp(job), [source], force) as write:
         for sigma in job.estimate():
             if noise_map is not None:

@@ -29,7 +29,7 @@ class Frame:
         self._axes = slice_axis_first(values.shape, voxel_mm)
         image = np.array(values.transpose(self._axes), order="C")
         unknown = ~np.isfinite(image)
-        self.non_finite = np.count_nonzero(unknown)
+        self.non_finite = int(np.count_nonzero(unknown))
         image[unknown] = 0
 
         self.scale = intensity_scale(image) or 1.0

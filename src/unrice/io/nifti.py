@@ -110,7 +110,7 @@ def _float_header(like: Scan, stamp: str) -> Any:
     """The source's header where it has one, changed only in how the voxels are stored."""
     source = like.header if isinstance(like.header, nib.Nifti1Header) else None
     wide = isinstance(source, nib.Nifti2Header) or max(like.shape) > NIFTI1_LONGEST_SIDE
-    kind = nib.Nifti2Image if wide else nib.Nifti1Image
+    kind: Any = nib.Nifti2Image if wide else nib.Nifti1Image
     image = kind(np.broadcast_to(np.float32(0), like.shape), like.affine, source)
     image.update_header()
     header = image.header

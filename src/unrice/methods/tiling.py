@@ -44,14 +44,16 @@ def plan_tiles(shape: Sequence[int], grid: Sequence[int], reach: int, voxels: in
 
 def _cuts(size: int, step: int, reach: int) -> list[tuple[int, int]]:
     """Each useful (number of tiles, side of a tile) along one axis."""
-    padded, counts = round_up(size, step), {}
+    padded = round_up(size, step)
+    counts: dict[int, int] = {}
     for side in range(min(round_up(2 * reach + 16, step), padded), padded, step):
         counts.setdefault(-(-(padded - 2 * reach) // (side - 2 * reach)), side)
     return [(1, padded), *counts.items()]
 
 
 def _spans(size: int, step: int, reach: int, count: int, side: int) -> list[Box]:
-    spans, done = [], 0
+    spans: list[Box] = []
+    done = 0
     for index in range(count):
         start = min(index * (side - 2 * reach), round_up(size, step) - side)
         end = size if index == count - 1 else start + side - reach

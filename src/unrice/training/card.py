@@ -16,7 +16,7 @@ def source_commit() -> str | None:
     checkout = Path(__file__).parents[3]
     if not (checkout / ".git").exists():
         return None
-    command = ["git", "-C", checkout, "describe", "--always", "--dirty", "--abbrev=12"]
+    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12"]
     try:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
     except (OSError, subprocess.CalledProcessError):

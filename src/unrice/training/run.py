@@ -1,6 +1,7 @@
 """One training run, from a folder of scans to a model file, its card and its loss curve."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def train(
     if not 0 < rate < 1 or seed < 0 or (threads is not None and threads < 1):
         raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
     hardware = _device(device)
-    scans = find_scans([Path(d) for d in (data if isinstance(data, list | tuple) else [data])])
+    scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
     held_out = validation_subjects(scans, validate)
     parent = read_model(init) if init else None
 

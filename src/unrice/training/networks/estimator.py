@@ -1,5 +1,7 @@
 """The noise estimator: the level in each small cell of a block, and how far to trust it."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool3d, relu, softplus
@@ -14,7 +16,7 @@ MIN_SPREAD = 0.02
 
 def _pointwise(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in pairwise(widths):
         layers += [nn.Conv3d(inputs, outputs, 1), nn.ReLU()]
     return nn.Sequential(*layers[:-1])
 

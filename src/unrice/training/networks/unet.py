@@ -25,17 +25,14 @@ class Residual(nn.Module):
 
 def _gated(features: Tensor, gate: Tensor) -> Tensor:
     """Lets a layer switch filters off at an edge, which a ReLU learns far more slowly."""
-    return features * (2 * torch.sigmoid(gate))
+    return features * torch.sigmoid(gate).mul(2)
 
 
 def _convolve(layer: nn.Conv3d, x: Tensor) -> Tensor:
     # On a CPU in bfloat16, PyTorch 2.13 gives garbage weight gradients for exactly two slices.
-    result: Tensor
     if layer.training and x.shape[2] == 2:
-        result = layer(pad(x, (0, 0, 0, 0, 0, 1)))[:, :, :2]
-    else:
-        result = layer(x)
-    return result
+        return layer.forward(pad(x, (0, 0, 0, 0, 0, 1)))[:, :, :2]
+    return layer.forward(x)
 
 
 class UNet(nn.Module):

@@ -51,7 +51,7 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
 
     if rng.random() < 0.15:
         step = float(level.mean()) * log_uniform(rng, 0.1, 1.0)
-        noisy = np.round(noisy / step) * step
+        noisy = np.round(noisy / step) * np.float32(step)
         noisy[noisy == 0] = 0 if coils else 1e-9  # signed data passes through zero
         level = np.sqrt(level**2 + step**2 / 12)
     if rng.random() < 0.2:

@@ -139,5 +139,4 @@ def _with_vessels_or_sheets(rng: Generator, clean: Floats, thickness: float) -> 
     squared_distance = (first**2 + (second**2 if rng.random() < 0.75 else 0)) * 2 * length**2
     profile = np.exp(-np.minimum(squared_distance / (2 * rng.uniform(0.4, 1.1) ** 2), 30))
     profile *= (2 * extent).clip(0, 1) * (8 * clean).clip(0, 1) * rng.uniform(0.3, 1)
-    mixed: Floats = clean + profile * (rng.uniform(0, 1.3) - clean)
-    return mixed
+    return np.asarray(clean + profile * (rng.uniform(0, 1.3) - clean), np.float32)

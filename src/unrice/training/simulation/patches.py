@@ -76,7 +76,7 @@ def _patch(rng: Generator, block: Block, shape: tuple[int, int, int]) -> dict[st
     patch = {"texture": texture, "coils": np.array([scan.coils], np.float32)}
     for name, volume in volumes.items():
         patch[name] = np.full((1, *shape), sigma if name == "sigma" else 0, np.float32)
-        patch[name][(0, *map(slice, volume.shape))] = volume
+        patch[name][0][tuple(map(slice, volume.shape))] = volume
     return patch
 
 

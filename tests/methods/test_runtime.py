@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from phantoms import head, read_nifti, rician, write_nifti
+
+from unrice import denoise, methods
+from unrice.resources import thread_count
+
+
+@pytest.mark.parametrize("shape", [(40, 44, 48), (90, 101, 77), (128, 128)])
+def test_any_number_of_threads_gives_the_same_bytes(tmp_path, command, monkeypatch, shape):
+    monkeypatch.setattr(methods, "thread_count", lambda requested: requested)  # past the cores
+    source = write_nifti(tmp_path / "in.nii", rician(head(shape)))
+    outputs = set()
+    for run, threads in enumerate([1, 2, 4, 2]):
+        command("denoise", source, tmp_path / f"{run}.nii.gz", "--threads", threads)
+        outputs.add((tmp_path / f"{run}.nii.gz").read_bytes())
+    assert len(outputs) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no CPU affinity")
+def test_threads_obey_the_cpu_affinity():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert thread_count() == thread_count(8) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def test_callers_may_share_the_model_between_threads(noisy):
+    images = [noisy, noisy[:20], noisy[::-1], noisy[:, :30]]
+    with ThreadPoolExecutor(4) as pool:
+        for image, result in zip(images, list(pool.map(denoise, images)), strict=True):
+            np.testing.assert_array_equal(result, denoise(image))
+
+
+def test_float32_agrees_with_bfloat16(scan, tmp_path, denoised):
+    words = [sys.executable, "-m", "unrice", "denoise", scan, tmp_path / "exact.nii"]
+    subprocess.run(words, env=os.environ | {"UNRICE_FLOAT32": "1"}, check=True)
+    assert np.std(read_nifti(tmp_path / "exact.nii") - denoised) < 0.02 * 6
