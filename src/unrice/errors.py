@@ -12,6 +12,10 @@ class InputError(UnriceError, ValueError):
     """A file, array or option that cannot be used."""
 
 
+class NotMagnitudeError(InputError):
+    """A sound file whose metadata says that it holds no MR magnitude image, such as phase or CT."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import into an error that names the extra to install."""

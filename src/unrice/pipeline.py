@@ -29,6 +29,7 @@ def denoise_file(
     mask: Image | FilePath | None = None,
     noise_map: FilePath | None = None,
     residual: FilePath | None = None,
+    report: FilePath | None = None,
     force: bool = False,
     progress: Progress = silent,
     **options: Unpack[OptionArguments],

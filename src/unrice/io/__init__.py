@@ -8,8 +8,23 @@ from pathlib import Path
 from unrice.arrays import Floats
 from unrice.errors import InputError
 from unrice.io import nifti
+from unrice.io.entry import Entry, PassedOver, Survey
 from unrice.io.staging import staged
+from unrice.io.survey import survey
 from unrice.volume import Image, Scan, Volume, as_volume, gather
+
+__all__ = [
+    "Entry",
+    "FilePath",
+    "PassedOver",
+    "Survey",
+    "frame_writer",
+    "is_scan_file",
+    "load",
+    "open_scan",
+    "save",
+    "survey",
+]
 
 FilePath = str | PathLike[str]
 SUFFIXES = nifti.SUFFIXES
@@ -19,7 +34,7 @@ def is_scan_file(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def open_scan(path: FilePath) -> Scan:
+def open_scan(path: FilePath | Entry) -> Scan:
     """Check the file and read its header. The voxels may be read later, frame by frame."""
     path = Path(path)
     if not path.exists():
