@@ -23,12 +23,14 @@ def opened(path, width=1200, height=900):
     if program is None:
         pytest.skip("there is no chromium on PATH")
     faults, local = [], ("file:", "data:")
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=program, args=QUIET) as browser:
-            page = browser.new_page(viewport={"width": width, "height": height}, offline=True)
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-            page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-            page.goto(path.resolve().as_uri())
-            yield page
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=QUIET) as browser,
+    ):
+        page = browser.new_page(viewport={"width": width, "height": height}, offline=True)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
+        page.goto(path.resolve().as_uri())
+        yield page
     assert not faults, faults
