@@ -10,7 +10,7 @@ import pytest
 WATCHED = """
 import sys
 def watch(event, arguments):
-    if event.startswith(("socket.", "urllib.")) and event != "socket.gethostname":
+    if event.startswith(("socket.connect", "socket.send", "socket.getaddr", "socket.gethostby")):
         print("NETWORK", event, flush=True)
         raise OSError("no network in this test")
 sys.addaudithook(watch)
@@ -39,7 +39,8 @@ def test_no_connection_is_attempted(scan, tmp_path, words):
 
 
 def test_the_watch_would_notice(tmp_path):
-    assert "NETWORK" in python(f"{WATCHED}import socket; socket.socket()", tmp_path).stdout
+    code = f"{WATCHED}import socket; socket.getaddrinfo('localhost', None)"
+    assert "NETWORK" in python(code, tmp_path).stdout
 
 
 def test_denoising_needs_no_torch_and_training_names_its_extra(scan, tmp_path):

@@ -14,7 +14,13 @@ from unrice.report.figures import before_and_after
 from unrice.volume import Volume
 
 ADDED_PERCENT = 8
-OUTPUTS = ("noisy.nii.gz", "denoised.nii.gz", "demo.png")
+OUTPUTS = (
+    "scan.nii.gz",
+    "scan_denoised.nii.gz",
+    "noisy.nii.gz",
+    "noisy_denoised.nii.gz",
+    "demo.png",
+)
 
 
 def sample_scan() -> Volume:
@@ -25,23 +31,29 @@ def sample_scan() -> Volume:
 
 
 def run_demo(folder: Path, *, force: bool = False) -> list[str]:
-    """Denoise the slice with noise added, write the files, and return a summary's lines."""
+    """Denoise the slice as it is and with noise added, write the files, and return a summary."""
     scan = sample_scan()
     noisy = add_rician_noise(scan, ADDED_PERCENT, seed=0)
-    denoised, noise = denoise(noisy), estimate_noise(noisy)
-    label = f"Real scan with {ADDED_PERCENT} % noise added"
-    figure = before_and_after([(label, noisy.data, denoised.data, noise.sigma)])
+    scan_denoised, noisy_denoised = denoise(scan), denoise(noisy)
+    own, added = estimate_noise(scan), estimate_noise(noisy)
+    figure = before_and_after(
+        [
+            ("As scanned", scan.data, scan_denoised.data, own.sigma),
+            (f"With {ADDED_PERCENT} % noise added", noisy.data, noisy_denoised.data, added.sigma),
+        ]
+    )
 
     folder.mkdir(parents=True, exist_ok=True)
-    with staged([folder / name for name in OUTPUTS], force=force) as drafts:
-        save(noisy, drafts[0])
-        save(denoised, drafts[1])
-        figure.savefig(drafts[2], dpi=130)
+    with staged([folder / name for name in OUTPUTS], force=force) as (*drafts, picture):
+        for volume, draft in zip((scan, scan_denoised, noisy, noisy_denoised), drafts, strict=True):
+            save(volume, draft)
+        figure.savefig(picture, dpi=130)
 
     head = scan.data > 0
-    before, after = (np.mean((each.data - scan.data)[head] ** 2) for each in (noisy, denoised))
+    before, after = (np.mean((v.data - scan.data)[head] ** 2) for v in (noisy, noisy_denoised))
+    gain = 10 * np.log10(before / after)
     return [
-        f"Added {ADDED_PERCENT} % Rician noise to a real scan; unrice found {noise.percent:.1f} %.",
-        f"Denoising brought the head {10 * np.log10(before / after):.1f} dB nearer the original.",
-        f"Look at {folder / OUTPUTS[2]}",
+        f"A real scan: found and removed {own.percent:.1f} % noise.",
+        f"With {ADDED_PERCENT} % added: found {added.percent:.1f} %, and gained {gain:.1f} dB.",
+        f"Look at {folder / OUTPUTS[-1]}",
     ]

@@ -66,11 +66,9 @@ def test_noise_finds_what_add_noise_added(tmp_path, clean, command):
 
 
 def test_the_demo_denoises_and_draws(tmp_path, command):
-    from unrice.demo import sample_scan
-
     command("demo", tmp_path / "demo")
-    truth = sample_scan().data
-    before, after = (read_nifti(tmp_path / "demo" / f"{n}.nii.gz") for n in ("noisy", "denoised"))
+    names = ("scan", "noisy", "noisy_denoised")
+    truth, before, after = (read_nifti(tmp_path / "demo" / f"{name}.nii.gz") for name in names)
     assert np.std((after - truth)[truth > 0]) < 0.65 * np.std((before - truth)[truth > 0])
     assert imread(tmp_path / "demo" / "demo.png")[..., 0].std() > 0.1
 

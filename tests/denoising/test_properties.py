@@ -25,6 +25,9 @@ def test_scaling_the_input_scales_the_output(shape, seed, power):
     np.testing.assert_allclose(denoise(noisy * 10**power) / 10**power, denoise(noisy), atol=0.2)
 
 
-@given(arrays.arrays(np.float32, (6, 7, 9), elements=st.floats(width=32), fill=st.nothing()))
-def test_exactly_the_finite_voxels_stay_finite(values):
+@given(st.lists(st.floats(width=32), min_size=1, max_size=8), seeds, st.floats(0, 1))
+def test_exactly_the_finite_voxels_stay_finite(oddities, seed, share):
+    rng, values = np.random.default_rng(seed), rician(np.full((6, 7, 9), 30), seed=seed)
+    odd = rng.random(values.shape) < share
+    values[odd] = rng.choice(np.float32(oddities), odd.sum())
     np.testing.assert_array_equal(np.isfinite(denoise(values)), np.isfinite(values))

@@ -28,6 +28,8 @@ class Graph:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_HYPER_THREADING": True,
             "ENABLE_CPU_PINNING": False,  # pinned processes would all pick the same cores
+            # What these fuse depends on the number of threads, and so would the rounding.
+            "SNIPPETS_MODE": "DISABLE",
         }
         self._lock = threading.Lock()
         self._shapes: dict[str, list[int]] = {}
