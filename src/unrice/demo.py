@@ -27,7 +27,7 @@ def sample_scan() -> Volume:
     """A sagittal slice of a head, whose air the scanner set to zero."""
     packed = Path(str(get_sample_data("s1045.ima.gz", asfileobj=False))).read_bytes()
     pixels = np.frombuffer(gzip.decompress(packed), ">u2").reshape(256, 256)
-    return Volume(pixels.astype(np.float32)[20:220, 25:225])
+    return Volume(pixels.astype(np.float32)[20:230, 15:225])
 
 
 def run_demo(folder: Path, *, force: bool = False) -> list[str]:
