@@ -1,0 +1,87 @@
+"""The planes of a scan, turned the way a radiologist looks at them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.nifti1 import Nifti1Header
+from nibabel.orientations import io_orientation
+
+from unrice.arrays import Floats
+from unrice.volume import Scan, frame_count, frame_shape, voxel_mm
+
+# A plane's name, the RAS axes through it, down it and across it, and its top and left letters.
+ANATOMICAL = (
+    ("Axial", (2, 1, 0), "AR"),
+    ("Coronal", (1, 2, 0), "SR"),
+    ("Sagittal", (0, 2, 1), "SA"),
+)
+# In pixels, so that one slice of each plane and volume on a page always fits its size limit.
+LONGEST_SIDE, LONGEST_SIDE_IN_SERIES = 384, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    name: str
+    axes: tuple[int, ...]  # the scan's axes through the picture, down it and across it
+    rows: np.ndarray  # the voxel index of each row of pixels
+    columns: np.ndarray
+    aspect: float  # width over height, in millimetres
+    letters: str  # for the top and left sides; empty if the scan has no orientation
+    thinned: bool  # whether rows or columns are left out
+
+    def cut(self, frame: Floats, index: int) -> Floats:
+        return np.asarray(frame.transpose(self.axes)[index][np.ix_(self.rows, self.columns)])
+
+
+def planes(scan: Scan) -> list[Plane]:
+    """Three planes, or the one that a single slice has."""
+    shape, spacing = frame_shape(scan.shape), spacing_mm(scan)
+    if (orientation := _orientation(scan)) is None:
+        views = [(f"Along axis {a + 1}", (a, *sorted({0, 1, 2} - {a})), "") for a in (2, 1, 0)]
+        steps = np.ones(3, int)
+    else:
+        axis_of = np.argsort(orientation[:, 0]).tolist()
+        views = [(name, tuple(axis_of[a] for a in ras), at) for name, ras, at in ANATOMICAL]
+        steps = -orientation[:, 1].astype(int)  # each picture starts at the R, A or S end
+    if min(shape) == 1:
+        views = [min(views, key=lambda view: shape[view[1][0]])]
+    longest = LONGEST_SIDE if frame_count(scan.shape) == 1 else LONGEST_SIDE_IN_SERIES
+    if len(views) == 1:
+        longest *= 2
+    # Voxels are left out, not averaged, because averaging would hide the noise.
+    shown = [evenly(0, side - 1, longest)[::step] for side, step in zip(shape, steps, strict=True)]
+    return [
+        Plane(
+            name if letters or len(views) > 1 else "Image",
+            (through, down, across),
+            shown[down],
+            shown[across],
+            shape[across] * spacing[across] / (shape[down] * spacing[down]),
+            letters,
+            max(shape[down], shape[across]) > longest,
+        )
+        for name, (through, down, across), letters in views
+    ]
+
+
+def evenly(first: int, last: int, most: int) -> np.ndarray:
+    """Every index from first to last, or `most` of them, evenly spread."""
+    return np.linspace(first, last, min(last - first + 1, most)).round().astype(int)
+
+
+def spacing_mm(scan: Scan) -> tuple[float, ...]:
+    """The voxel's sides, with 1 for any that the header leaves unusable."""
+    return tuple(side if 0 < side < np.inf else 1.0 for side in voxel_mm(scan))
+
+
+def _orientation(scan: Scan) -> np.ndarray | None:
+    """Each axis's nearest RAS axis and sign, unless the file does not say."""
+    header = scan.header
+    if isinstance(header, Nifti1Header):
+        stated = header["qform_code"] or header["sform_code"]
+    else:
+        stated = not np.array_equal(scan.affine, np.eye(4))
+    if not stated or not np.isfinite(scan.affine).all():
+        return None
+    orientation = np.asarray(io_orientation(scan.affine))
+    return None if np.isnan(orientation).any() else orientation
