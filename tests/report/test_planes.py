@@ -27,6 +27,11 @@ def test_planes_are_radiological_and_to_scale_however_the_voxels_are_stored(orde
         assert plane.cut(scan.data, 0).tolist() in ends
 
 
+def test_a_slabs_own_plane_comes_first():
+    slab = Volume(RAS[:2], np.diag([3, 1, 1, 1]))
+    assert [plane.name for plane in planes(slab)] == ["Sagittal", "Axial", "Coronal"]
+
+
 def test_a_single_slice_has_only_its_own_plane():
     (plane,) = planes(Volume(RAS[:1], np.diag([3, 1, 1, 1])))
     assert plane.name == "Sagittal"

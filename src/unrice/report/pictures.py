@@ -25,7 +25,8 @@ class Window:
     def quantise(self, values: Floats) -> np.ndarray:
         """NaN gets one more level, which is black."""
         share = (values.astype(float).clip(self.low, self.high) - self.low) / (self.high - self.low)
-        return np.nan_to_num(np.rint(share * (self.levels - 1)), nan=self.levels).astype(np.uint8)
+        level = np.nan_to_num(np.rint(share * (self.levels - 1)), nan=self.levels)
+        return np.asarray(level, np.uint8)
 
     def data_url(self, pixels: np.ndarray) -> str:
         stops = np.array([list(bytes.fromhex(colour[1:])) for colour in self.colours])

@@ -34,7 +34,7 @@ class Plane:
 
 
 def planes(scan: Scan) -> list[Plane]:
-    """Three planes, or the one that a single slice has."""
+    """Three planes, of which a slab's own comes first; or the one that a single slice has."""
     shape, spacing = frame_shape(scan.shape), spacing_mm(scan)
     if (orientation := _orientation(scan)) is None:
         views = [(f"Along axis {a + 1}", (a, *sorted({0, 1, 2} - {a})), "") for a in (2, 1, 0)]
@@ -43,8 +43,11 @@ def planes(scan: Scan) -> list[Plane]:
         axis_of = np.argsort(orientation[:, 0]).tolist()
         views = [(name, tuple(axis_of[a] for a in ras), at) for name, ras, at in ANATOMICAL]
         steps = -orientation[:, 1].astype(int)  # each picture starts at the R, A or S end
+    own = min(views, key=lambda view: shape[view[1][0]])
     if min(shape) == 1:
-        views = [min(views, key=lambda view: shape[view[1][0]])]
+        views = [own]
+    elif 2 * min(shape) < sorted(shape)[1]:
+        views.sort(key=lambda view: view is not own)
     longest = LONGEST_SIDE if frame_count(scan.shape) == 1 else LONGEST_SIDE_IN_SERIES
     if len(views) == 1:
         longest *= 2

@@ -12,7 +12,7 @@ from unrice.report.planes import evenly, planes, spacing_mm
 from unrice.report.views import Stack, View
 from unrice.volume import Scan
 
-PICTURE_BYTES = 2_750_000  # leaves the page under 3 MB
+PICTURE_BYTES = 2_700_000  # leaves the page under 3 MB
 MOST_CHART_POINTS = 1000
 MOST_WARNINGS = 50
 
@@ -94,8 +94,11 @@ def _fit(views: list[View], budget: int) -> Pictures:
 
 
 def _without_paths(warning: str, record: Record) -> str:
-    """Files and folders are often named after the patient."""
-    for role, name in (("input", record.input), ("output", record.output)):
-        for text in filter(None, [name, name and Path(name).name]):
-            warning = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", f"the {role}", warning)
+    """Files and folders are often named after the patient, and so are the files beside them."""
+    for path in map(Path, filter(None, [record.input, record.output])):
+        names = [rf"{re.escape(stem)}\.\w[\w.]*"] if (stem := path.name.split(".")[0]) else []
+        if len(path.parts) > 1:  # a bare folder, such as "data", may be a word of the warning
+            names.insert(0, rf"{re.escape(str(path))}\S*")
+        for name in names:
+            warning = re.sub(rf"(?<!\w){name}", "[a file]", warning)
     return warning

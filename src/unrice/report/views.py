@@ -66,7 +66,7 @@ class View:
         length, areas = result.noisy.shape[plane.axes[0]], body.sum(axis=plane.axes[1:])
         first, last = step * np.flatnonzero(areas >= MARGIN * areas.max())[[0, -1]]
         indices = evenly(first, min(last + step, length) - 1, MOST_SLICES).tolist()
-        slices = {}
+        slices: dict[int, tuple[np.ndarray, ...]] = {}
         for index in indices:
             noisy, denoised = plane.cut(result.noisy, index), plane.cut(result.denoised, index)
             removed = self.removed.quantise(_less(noisy, denoised))

@@ -15,6 +15,13 @@ document.getElementById("volume")?.addEventListener("change", (event) => {
   showOnly(all(".volume"), event.target.selectedIndex);
 });
 
+for (const figure of all(".slice figure")) {
+  figure.addEventListener("pointermove", ({ clientX, clientY }) => {
+    const { left, top } = figure.getBoundingClientRect();
+    figure.closest(".plane").style.setProperty("--focus", `${clientX - left}px ${clientY - top}px`);
+  });
+}
+
 // A copy of each input lies over its output, so that the page holds each picture once.
 for (const slice of all(".slice")) {
   const copy = slice.querySelector(".input").cloneNode();
