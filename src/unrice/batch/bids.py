@@ -67,12 +67,12 @@ def find_scans(root: Path) -> Iterator[Task | Outcome]:
 def _walk(root: Path, inside: Path, above: list[Level]) -> Iterator[Task | Outcome]:
     folder = root / inside
     try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
+        names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     except NotADirectoryError:
         return
     except OSError as error:
-        cause = f"cannot read the folder: {error.strerror}"
-        yield Outcome(scan=inside.as_posix(), status="failed", cause=cause)
+        fault = f"cannot read the folder: {error.strerror}"
+        yield Outcome(scan=inside.as_posix(), status="failed", cause=fault)
         return
     level: Level = defaultdict(list)
     images, below = [], []
@@ -84,9 +84,9 @@ def _walk(root: Path, inside: Path, above: list[Level]) -> Iterator[Task | Outco
             level[parsed.suffix, parsed.extension].append((parsed, folder / name))
         elif inside.parts:
             images.append((name, parsed))
-    levels = [*above, level]
+    levels, present = [*above, level], set(names)
     for name, parsed in images:
-        if cause := _objection(inside.name, parsed, twinned=f"{name}.gz" in names):
+        if cause := _objection(inside.name, parsed, twinned=f"{name}.gz" in present):
             yield Outcome(scan=(inside / name).as_posix(), status="passed over", cause=cause)
         else:
             yield _task(folder / name, inside, parsed, levels)

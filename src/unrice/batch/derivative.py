@@ -22,7 +22,7 @@ the source under "Sources", and gives the weights, options and noise level under
 unrice_summary.html and unrice_summary.tsv list every scan, and what was passed over.
 """
 # BIDS 1.11 has no rule for a gradient table with a `desc`, yet tools find it by its scan's name.
-BIDSIGNORE = f"unrice_summary.*\n{REPORTS}\n*_desc-*.bval\n*_desc-*.bvec\n"
+BIDSIGNORE = f"unrice_summary.*\n{REPORTS}\n*.bval\n*.bvec\n"
 
 
 def check_target(settings: Settings) -> None:

@@ -20,7 +20,7 @@ def find_scans(source: Path, target: Path) -> Iterator[Task | Outcome]:
 
     found = survey(source)
     others = {passed.path for passed in found.passed_over}
-    copied = set()
+    copied: set[Path] = set()
     for entry in found.scans:
         if is_output(entry.files[0].parent):
             continue

@@ -1,5 +1,6 @@
 """denoise a whole study: a BIDS dataset or any folder"""
 
+import logging
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -92,6 +93,7 @@ def _list(plan: "Plan") -> None:
 def _run(plan: "Plan", arguments: Namespace) -> None:
     from unrice.batch import run_study
 
+    logging.getLogger("distributed.client").disabled = True  # it prints what the run recovers from
     started, share = time.monotonic(), 0.0
 
     def advance(done: float) -> None:
