@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from unrice.errors import InputError, UnriceError
+from unrice.errors import InputError, NotMagnitudeError, UnriceError
 from unrice.version import __version__
 
 if TYPE_CHECKING:
@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from unrice.io import load, save
     from unrice.noise import add_rician_noise
     from unrice.pipeline import denoise_file
+    from unrice.pipeline.export import denoise_export
     from unrice.volume import Volume
 
 __all__ = [
     "InputError",
+    "NotMagnitudeError",
     "UnriceError",
     "Volume",
     "__version__",
     "add_rician_noise",
     "denoise",
+    "denoise_export",
     "denoise_file",
     "estimate_noise",
     "load",
@@ -31,6 +34,7 @@ _MODULES = {
     "Volume": "volume",
     "add_rician_noise": "noise",
     "denoise": "denoising",
+    "denoise_export": "pipeline.export",
     "denoise_file": "pipeline",
     "estimate_noise": "denoising",
     "load": "io",

@@ -1,6 +1,6 @@
 """An image with its geometry, and the conversions from and to what users hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
@@ -9,7 +9,7 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 from unrice.arrays import Floats
-from unrice.errors import InputError
+from unrice.errors import InputError, NotMagnitudeError
 
 MAX_VOLUME_VOXELS = 2**31
 MAX_SERIES_VOXELS = 2**35
@@ -44,12 +44,15 @@ class Volume:
         The source file's metadata, which `save` writes back.
     notes
         What the user should know about how the data was read or processed.
+    gradients
+        The contents of a diffusion series' .bval and .bvec files by suffix, which `save` writes.
     """
 
     data: Floats
     affine: np.ndarray = field(default_factory=lambda: np.eye(4))
     header: Any = None
     notes: tuple[str, ...] = ()
+    gradients: Mapping[str, bytes] | None = None
 
     def __post_init__(self) -> None:
         data = np.asarray(self.data)
@@ -72,8 +75,8 @@ class Volume:
     def frames(self) -> Iterator[Floats]:
         """Views of each 3-D volume, in the order of a NIfTI file."""
         series = self.data[..., None] if self.data.ndim == 2 else self.data
-        for index in np.ndindex(series.shape[:2:-1]):
-            yield series[(..., *index[::-1])]
+        for index in series_frames(self.shape):
+            yield series[index]
 
 
 Image: TypeAlias = np.ndarray | SpatialImage | Volume
@@ -86,6 +89,11 @@ def frame_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def frame_count(shape: tuple[int, ...]) -> int:
     return prod(shape[3:])
+
+
+def series_frames(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    """The index of each 3-D volume, in the order of a NIfTI file."""
+    return ((..., *index[::-1]) for index in np.ndindex(shape[:2:-1]))
 
 
 def voxel_mm(scan: Scan) -> tuple[float, ...]:
@@ -106,9 +114,10 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 def as_floats(values: np.ndarray) -> Floats:
     """The values as float32, with no copy if they already are; complex ones as magnitudes."""
+    if (values.dtype.names or ())[:3] == ("R", "G", "B"):
+        raise NotMagnitudeError("the voxels are colour, not MR intensities")
     if values.dtype.kind not in "biufc":
-        kind = "colour" if values.dtype.names else f"of type {values.dtype}"
-        raise InputError(f"the voxels are {kind}, not MR intensities")
+        raise InputError(f"the voxels are of type {values.dtype}, not MR intensities")
     try:
         with np.errstate(over="raise"):
             return np.asarray(np.abs(values) if values.dtype.kind == "c" else values, np.float32)
@@ -118,7 +127,8 @@ def as_floats(values: np.ndarray) -> Floats:
 
 def gather(frames: Iterable[Floats], like: Scan) -> Volume:
     """A Volume of these frames, with the geometry and metadata of `like`."""
-    volume = Volume(np.empty(like.shape, np.float32, "F"), like.affine, like.header, like.notes)
+    data, gradients = np.empty(like.shape, np.float32, "F"), getattr(like, "gradients", None)
+    volume = Volume(data, like.affine, like.header, like.notes, gradients)
     for place, frame in zip(volume.frames(), frames, strict=True):
         place[...] = frame
     return volume

@@ -20,10 +20,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
-def print_record(record: "Record", arguments: Namespace, summary: str) -> None:
+def print_note(note: object, arguments: Namespace) -> None:
     if not arguments.quiet:
-        for warning in record.warnings:
-            print(f"unrice: note: {printable(warning)}", file=sys.stderr)
+        print(f"unrice: note: {printable(str(note))}", file=sys.stderr)
+
+
+def print_record(record: "Record", arguments: Namespace, summary: str) -> None:
+    for warning in record.warnings:
+        print_note(warning, arguments)
     if arguments.json:
         print(record.to_json())
     elif not arguments.quiet:

@@ -1,7 +1,12 @@
 """What a survey finds in a folder. Each item is small, and can be sent to another process."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+
+from unrice.errors import InputError
+
+FilePath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -19,18 +24,25 @@ class Entry:
         Every file that the scan is read from, gradient tables included.
     is_dicom
         Whether `files` are one DICOM series.
+    damage
+        The error that opening it will raise, where the survey could not even read its header.
     """
 
     path: Path
     name: Path
     files: tuple[Path, ...]
     is_dicom: bool = False
+    damage: str | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
 
     def __str__(self) -> str:
-        return f"{self.path} ({self.name.name})" if self.is_dicom else str(self.path)
+        return (
+            f"{self.path} ({self.name.name})"
+            if self.is_dicom and not self.damage
+            else str(self.path)
+        )
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,10 @@ class PassedOver:
 
     path: Path
     cause: str
+    is_dicom: bool = False
+
+    def __str__(self) -> str:
+        return f"passed over {self.path}: {self.cause}"
 
 
 @dataclass(frozen=True)
@@ -50,3 +66,19 @@ class Survey:
 
     scans: tuple[Entry, ...]
     passed_over: tuple[PassedOver, ...]
+
+    @property
+    def has_several(self) -> bool:
+        return sum(not scan.damage for scan in self.scans) > 1
+
+    def only_scan(self, folder: Path) -> Entry:
+        """The one scan, unless a damaged file beside it may be a part of it."""
+        if self.has_several:
+            names = ", ".join(s.name.name for s in self.scans[:4]) + ", ..." * (len(self.scans) > 4)
+            raise InputError(
+                f"{folder} holds {len(self.scans)} series ({names}); "
+                "name one series' folder, or denoise them all into a folder"
+            )
+        if damage := next((scan.damage for scan in self.scans if scan.damage), None):
+            raise InputError(damage)
+        return self.scans[0]

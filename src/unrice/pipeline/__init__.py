@@ -1,24 +1,21 @@
 """From file to file: load, denoise, save, and one Record of it."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from unrice.arrays import Floats
-from unrice.denoising.series import Job
-from unrice.io import FilePath, frame_writer, load, open_scan
-from unrice.io.staging import staged
+from unrice.denoising.series import Job, Result
+from unrice.io import FilePath, load, open_scan
 from unrice.noise import rician_frames, sigma_for
 from unrice.options import OptionArguments, Options
+from unrice.pipeline.outputs import Outputs
 from unrice.record import Record, provenance
 from unrice.resources import Progress, silent
-from unrice.volume import Image, Scan
+from unrice.volume import Image, gather
 
 
 def denoise_file(
@@ -34,37 +31,63 @@ def denoise_file(
     progress: Progress = silent,
     **options: Unpack[OptionArguments],
 ) -> Record:
-    """Denoise a file. Every output appears whole or not at all, and no input is overwritten.
+    """Denoise a scan. Every output appears whole or not at all, and no input is overwritten.
 
     Parameters
     ----------
+    source
+        A file, a folder that holds one DICOM series, or an entry of `unrice.io.survey`.
+    target
+        Its suffix picks the format. With none, it is a folder for a derived DICOM series.
     sigma, mask, options
         As for `unrice.denoise`, but `sigma` and `mask` may also be files.
     noise_map, residual
         Files for the sigma at each voxel, and for the input less the output.
+    report
+        An HTML file that shows what was removed.
     force
         Replace outputs that exist.
     progress
         Called with the share of the work that is done.
+
+    Raises
+    ------
+    NotMagnitudeError
+        If the source's metadata says that it is a phase image, a label map or the like.
     """
     started = time.perf_counter()
+    scan = open_scan(source)
     job = Job(
-        open_scan(source),
+        scan,
         Options(**options),
         sigma=load(sigma) if isinstance(sigma, str | PathLike) else sigma,
         mask=load(mask) if isinstance(mask, str | PathLike) else mask,
         progress=progress,
     )
-    targets = {"denoised": target, "noise_map": noise_map, "residual": residual}
-    with _writers(targets, job.scan, _stamp(job), [source, sigma, mask], force) as write:
-        for frame in job.denoise(with_sigma=noise_map is not None):
-            write["denoised"](frame.denoised)
-            if frame.sigma is not None:
-                write["noise_map"](frame.sigma)
-            if residual is not None:
-                removed, known = np.zeros_like(frame.noisy), np.isfinite(frame.noisy)
-                write["residual"](np.subtract(frame.noisy, frame.denoised, removed, where=known))
-    return _record(job, source, target, started)
+    outputs = Outputs(scan, force=force, companions=[sigma, mask])
+    outputs.add("denoised", target, is_scan=True, keep_type=True)
+    outputs.add("noise_map", noise_map)
+    outputs.add("residual", residual)
+    page = None
+    if report is not None:
+        from unrice.report.scan_report import ScanReport
+
+        page = ScanReport(scan)
+        outputs.add_page(report)
+    with outputs.staged() as drafts:
+        with outputs.writers(drafts, _stamp(job)) as write:
+            for frame in job.denoise(with_sigma=noise_map is not None or page is not None):
+                write["denoised"](frame.denoised)
+                if noise_map is not None and frame.sigma is not None:
+                    write["noise_map"](frame.sigma)
+                if residual is not None:
+                    write["residual"](_removed(frame))
+                if page is not None:
+                    page.add(frame)
+        record = _record(job, source, target, started)
+        if page is not None and report is not None:
+            page.write(drafts[Path(report)], record)
+    return record
 
 
 def estimate_file(
@@ -77,8 +100,11 @@ def estimate_file(
 ) -> Record:
     """Estimate a file's noise, and write its map if asked."""
     started = time.perf_counter()
-    job = Job(open_scan(source), replace(Options(**options), strength=0), progress=progress)
-    with _writers({"noise_map": noise_map}, job.scan, _stamp(job), [source], force) as write:
+    scan = open_scan(source)
+    job = Job(scan, replace(Options(**options), strength=0), progress=progress)
+    outputs = Outputs(scan, force=force)
+    outputs.add("noise_map", noise_map)
+    with outputs.staged() as drafts, outputs.writers(drafts, _stamp(job)) as write:
         for sigma in job.estimate():
             if noise_map is not None:
                 write["noise_map"](sigma)
@@ -95,27 +121,22 @@ def add_noise_file(
     force: bool = False,
 ) -> float:
     """Write a copy with Rician noise, as `unrice.add_rician_noise` makes it, and return sigma."""
-    volume = load(source)
+    scan = open_scan(source)
+    volume = gather(scan.frames(), scan)
     sigma = sigma_for(volume.data, percent, reference)
     stamp = f"Rician noise {sigma:.6g} added"
-    with _writers({"noisy": target}, volume, stamp, [source], force) as write:
+    outputs = Outputs(scan, force=force)
+    outputs.add("noisy", target, is_scan=True)
+    with outputs.staged() as drafts, outputs.writers(drafts, stamp) as write:
         for frame in rician_frames(volume.frames(), sigma, seed):
             write["noisy"](frame)
     return sigma
 
 
-@contextmanager
-def _writers(
-    targets: dict[str, FilePath | None], like: Scan, stamp: str, inputs: list[object], force: bool
-) -> Iterator[dict[str, Callable[[Floats], None]]]:
-    """A frame writer for each target that was asked for."""
-    wanted = {role: Path(path) for role, path in targets.items() if path is not None}
-    sources = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
-    with staged(list(wanted.values()), inputs=sources, force=force) as drafts, ExitStack() as files:
-        yield {
-            role: files.enter_context(frame_writer(draft, like, stamp))
-            for role, draft in zip(wanted, drafts, strict=True)
-        }
+def _removed(frame: Result) -> np.ndarray:
+    removed, known = np.zeros_like(frame.noisy), np.isfinite(frame.noisy)
+    np.subtract(frame.noisy, frame.denoised, removed, where=known)
+    return removed
 
 
 def _stamp(job: Job) -> str:
@@ -126,7 +147,7 @@ def _record(job: Job, source: FilePath, target: FilePath | None, started: float)
     return Record(
         method=job.denoiser.name,
         weights=job.denoiser.weights,
-        input=str(source),
+        input=fspath(source),
         output=None if target is None else str(target),
         shape=job.scan.shape,
         noise=job.noise,

@@ -1,0 +1,1 @@
+"""DICOM: classic, enhanced multi-frame and Siemens mosaic series, in and out."""

@@ -1,0 +1,20 @@
+"""NumPy's .npy: a bare array, whose first three axes are taken as space."""
+
+from pathlib import Path
+
+import numpy as np
+
+from unrice.io.proxies import expecting
+from unrice.io.scans import ArrayScan, FileScan
+from unrice.volume import Scan
+
+
+def read(path: Path) -> FileScan:
+    with expecting("numeric .npy"):
+        values = np.lib.format.open_memmap(path, "r")  # which never unpickles
+    return ArrayScan(path, values, np.eye(4))
+
+
+def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
+    with path.open("wb") as stream:
+        np.save(stream, values)

@@ -1,0 +1,80 @@
+"""Philips PAR/REC, which is only read: in displayed values, as nibabel's parrec2nii gives them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from nibabel.parrec import PARRECHeader
+
+from unrice.arrays import Floats
+from unrice.errors import NotMagnitudeError
+from unrice.io import content, gradients
+from unrice.io.formats import data_file
+from unrice.io.proxies import expecting
+from unrice.io.scans import FileScan, reading
+from unrice.volume import as_floats, check_shape
+
+MAGNITUDE = 0
+IMAGE_TYPES = {
+    1: content.REAL,
+    2: content.IMAGINARY,
+    3: "a phase or field map",
+    18: content.FIELD_MAP,
+}
+
+
+class ParRecScan(FileScan):
+    def __init__(self, path: Path) -> None:
+        with expecting("PAR"), path.open(encoding="latin-1") as text:
+            self.header = PARRECHeader.from_fileobj(text, strict_sort=True)
+        self.affine = self.header.get_affine()
+        self._rec = data_file(path) or path
+        whole = tuple(map(int, self.header.get_data_shape()))
+        check_shape(whole)
+        self._plane_bytes = whole[0] * whole[1] * self.header.get_data_dtype().itemsize
+        if self._rec.stat().st_size < self._plane_bytes * len(self.header.image_defs):
+            raise EOFError
+
+        volumes = self.header.get_sorted_slice_indices().reshape(-1, whole[2])
+        types = self.header.image_defs["image_type_mr"][volumes[:, 0]]
+        wanted = types == MAGNITUDE
+        kinds = " and ".join(sorted({IMAGE_TYPES.get(t, content.COMPUTED) for t in types[~wanted]}))
+        if not wanted.any():
+            raise NotMagnitudeError(content.cause(kinds))
+        self._magnitudes, self._others = volumes[wanted], volumes[~wanted]
+        count = len(self._magnitudes)
+        self.shape = (*whole[:3], count) if count > 1 else whole[:3]
+
+        b_values, directions = self.header.get_bvals_bvecs()
+        if b_values is not None:
+            directions = None if directions is None else directions[wanted]
+            self.gradients = gradients.tables(b_values[wanted], directions, self.affine)
+            self._others = self._others[:0]  # a gradient table has no row for them
+        self.other_frames = len(self._others)
+        if kinds:
+            fate = (
+                "an output file carries them unchanged, last"
+                if self.other_frames
+                else "they are left out"
+            )
+            self.notes = (f"{np.sum(~wanted)} volume(s) hold {kinds}: {fate}",)
+
+    def frames(self) -> Iterator[Floats]:
+        return map(self._volume, self._magnitudes)
+
+    def others(self) -> Iterator[Floats]:
+        return map(self._volume, self._others)
+
+    def _volume(self, planes: np.ndarray) -> Floats:
+        with reading(self._rec), self._rec.open("rb") as stream:
+            stored = bytearray()
+            for plane in planes:
+                stream.seek(int(plane) * self._plane_bytes)
+                stored += stream.read(self._plane_bytes)
+            values = np.frombuffer(stored, self.header.get_data_dtype())
+            values = values.reshape(self.shape[:3], order="F")
+        rows = self.header.image_defs[planes]
+        return as_floats(values * rows["rescale slope"] + rows["rescale intercept"])
+
+
+read = ParRecScan
