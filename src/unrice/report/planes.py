@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from nibabel.nifti1 import Nifti1Header
+from nibabel.analyze import AnalyzeHeader
 from nibabel.orientations import io_orientation
 
 from unrice.arrays import Floats
@@ -15,6 +15,7 @@ ANATOMICAL = (
     ("Coronal", (1, 2, 0), "SR"),
     ("Sagittal", (0, 2, 1), "SA"),
 )
+ROWS_THEN_COLUMNS = np.array([[1, -1], [0, -1], [2, -1]])  # shows an array as it is printed
 # In pixels, so that one slice of each plane and volume on a page always fits its size limit.
 LONGEST_SIDE, LONGEST_SIDE_IN_SERIES = 384, 256
 
@@ -36,13 +37,12 @@ class Plane:
 def planes(scan: Scan) -> list[Plane]:
     """Three planes, of which a slab's own comes first; or the one that a single slice has."""
     shape, spacing = frame_shape(scan.shape), spacing_mm(scan)
-    if (orientation := _orientation(scan)) is None:
-        views = [(f"Along axis {a + 1}", (a, *sorted({0, 1, 2} - {a})), "") for a in (2, 1, 0)]
-        steps = np.ones(3, int)
-    else:
-        axis_of = np.argsort(orientation[:, 0]).tolist()
-        views = [(name, tuple(axis_of[a] for a in ras), at) for name, ras, at in ANATOMICAL]
-        steps = -orientation[:, 1].astype(int)  # each picture starts at the R, A or S end
+    orientation = _orientation(scan)
+    axis_of = np.argsort(orientation[:, 0]).tolist()
+    steps = -orientation[:, 1].astype(int)  # each picture starts at the R, A or S end
+    views = [(name, tuple(axis_of[a] for a in ras), at) for name, ras, at in ANATOMICAL]
+    if not _states_orientation(scan):
+        views = [(f"Along axis {axes[0] + 1}", axes, "") for _, axes, _ in views]
     own = min(views, key=lambda view: shape[view[1][0]])
     if min(shape) == 1:
         views = [own]
@@ -77,14 +77,22 @@ def spacing_mm(scan: Scan) -> tuple[float, ...]:
     return tuple(side if 0 < side < np.inf else 1.0 for side in voxel_mm(scan))
 
 
-def _orientation(scan: Scan) -> np.ndarray | None:
-    """Each axis's nearest RAS axis and sign, unless the file does not say."""
-    header = scan.header
-    if isinstance(header, Nifti1Header):
-        stated = header["qform_code"] or header["sform_code"]
-    else:
-        stated = not np.array_equal(scan.affine, np.eye(4))
-    if not stated or not np.isfinite(scan.affine).all():
-        return None
-    orientation = np.asarray(io_orientation(scan.affine))
-    return None if np.isnan(orientation).any() else orientation
+def _orientation(scan: Scan) -> np.ndarray:
+    """Each axis's nearest RAS axis and sign."""
+    is_array = scan.header is None and np.array_equal(scan.affine, np.eye(4))
+    if is_array or not _is_invertible(scan.affine):
+        return ROWS_THEN_COLUMNS
+    return np.asarray(io_orientation(scan.affine))
+
+
+def _states_orientation(scan: Scan) -> bool:
+    """Whether left and right come from the file, and not from a reader's default."""
+    if not _is_invertible(scan.affine):
+        return False
+    if isinstance(scan.header, AnalyzeHeader):  # as NIfTI's is
+        return bool(scan.header.get("qform_code") or scan.header.get("sform_code"))
+    return not np.array_equal(np.abs(scan.affine), np.eye(4))
+
+
+def _is_invertible(affine: np.ndarray) -> bool:
+    return bool(np.isfinite(affine).all() and np.isfinite(io_orientation(affine)).all())

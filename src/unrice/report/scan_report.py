@@ -1,6 +1,5 @@
 """One page that shows what denoising did to a scan, and names no file and no person."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from unrice.volume import Scan
 PICTURE_BYTES = 2_700_000  # leaves the page under 3 MB
 MOST_CHART_POINTS = 1000
 MOST_WARNINGS = 50
+PASSED_OVER = "passed over "
 
 Pictures = dict[Stack, dict[int, list[str]]]
 
@@ -62,7 +62,7 @@ class ScanReport:
         page = render(
             "scan.html",
             record=record,
-            warnings=[_without_paths(text, record) for text in record.warnings[:MOST_WARNINGS]],
+            warnings=_without_names(record.warnings)[:MOST_WARNINGS],
             spacing=self._spacing,
             overall=summarise(self._measures),
             anatomy_limit=ANATOMY_LIMIT,
@@ -93,12 +93,9 @@ def _fit(views: list[View], budget: int) -> Pictures:
     return pictures
 
 
-def _without_paths(warning: str, record: Record) -> str:
-    """Files and folders are often named after the patient, and so are the files beside them."""
-    for path in map(Path, filter(None, [record.input, record.output])):
-        names = [rf"{re.escape(stem)}\.\w[\w.]*"] if (stem := path.name.split(".")[0]) else []
-        if len(path.parts) > 1:  # a bare folder, such as "data", may be a word of the warning
-            names.insert(0, rf"{re.escape(str(path))}\S*")
-        for name in names:
-            warning = re.sub(rf"(?<!\w){name}", "[a file]", warning)
-    return warning
+def _without_names(warnings: tuple[str, ...]) -> list[str]:
+    """Notes on what was passed over quote paths and series' titles, so they are only counted."""
+    kept = [warning for warning in warnings if not warning.startswith(PASSED_OVER)]
+    if count := len(warnings) - len(kept):
+        kept.append(f"{count} other file(s) or series in the folder were passed over")
+    return kept

@@ -49,7 +49,7 @@ class View:
             values[::step, ::step, ::step]
             for values in (result.noisy, result.denoised, result.sigma)
         )
-        brightest = reference_intensity(denoised) or 1.0
+        brightest = reference_intensity(noisy) or 1.0
         body = np.abs(denoised) > BODY * brightest
         signed = np.mean(denoised < -BODY * brightest) > 0.01
         self.image = Window(-brightest if signed else 0.0, brightest)
