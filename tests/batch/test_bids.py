@@ -88,7 +88,7 @@ def test_the_derivative_is_valid(raw, out, command):
         volume.header.set_xyzt_units("mm", "sec")
         unrice.save(volume, path, force=True)
     command("batch", raw, out, *EVERYTHING, "--reports")
-    assert len(list(out.rglob("*_desc-denoised_*.nii*"))) == 7
+    assert len(list(out.glob("sub-*/*/*/*_desc-denoised_*.nii*"))) == 7
     assert validator_errors(out) == []
 
     (out / f"{T1W}.json").unlink()

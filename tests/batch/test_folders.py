@@ -48,6 +48,19 @@ def test_a_bad_scan_is_listed_and_the_rest_go_on(source, out, capsys, contents):
     assert not denoise_study(source, out).failed
 
 
+def test_a_broken_link_to_a_scan_is_a_failure(source, out):
+    (source / "gone.nii.gz").symlink_to("nowhere")
+    assert [outcome.scan for outcome in denoise_study(source, out).failed] == ["gone.nii.gz"]
+
+
+def test_other_formats_keep_their_own(source, out, contents):
+    for name in ("pair.hdr", "volume.mgz", "detached.nhdr"):
+        unrice.save(unrice.load(source / "a.nii.gz"), source / name)
+    assert not denoise_study(source, out).failed
+    assert contents(out).keys() == contents(source).keys() - {"notes.txt"}
+    assert all(o.earlier for o in denoise_study(source, out).outcomes if o.status == "denoised")
+
+
 def test_a_dry_run_lists_the_plan_and_writes_nothing(source, out, command, lay_out):
     assert "2 to do, 1 passed over" in command("batch", source, out, "--dry-run").out
     assert not out.exists()
@@ -65,6 +78,8 @@ def test_outputs_inside_the_input_folder_are_never_inputs(source, contents):
         study = denoise_study(source, source / name)
         assert [o.scan for o in study.outcomes] == ["a.nii.gz", "café 1/b.nii", "notes.txt"]
     assert contents(source / "first") == contents(source / "more/second")
+    (source / "link").symlink_to(source / "first" / "café 1")
+    assert len(denoise_study(source, source / "first").outcomes) == 3
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.json"])

@@ -56,7 +56,7 @@ def inherited_metadata(task: Task) -> dict[str, Any]:
     for path in task.sidecars or ():
         metadata |= _read(path)
     if metadata.get("Units") == "rad":
-        raise NotMagnitudeError("it is a phase image: its sidecar gives its units as rad")
+        raise NotMagnitudeError("it is a phase image, going by its sidecar's units")
     participant = task.output.parts[0]
     for key in metadata.keys() & REFERENCES:
         folder = f"{participant}/" if key == "IntendedFor" else ""

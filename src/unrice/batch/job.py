@@ -35,8 +35,12 @@ def finished(task: Task, settings: Settings, *, read: bool) -> Outcome | None:
 
 def check_output(task: Task, settings: Settings) -> None:
     """Refuse, before the work is done, to replace a file that is not ours."""
-    if not (settings.force or task.entry.is_dicom):
-        Slot(settings.target, task.output).check_free([task.output.as_posix()])
+    if settings.force:
+        return
+    output = settings.target / task.output
+    files = output.glob("[!.]*") if task.entry.is_dicom and output.is_dir() else [output]
+    names = [file.relative_to(settings.target).as_posix() for file in files]
+    Slot(settings.target, task.output).check_free(names)
 
 
 def run_task(task: Task, settings: Settings, wait: bool) -> Outcome | None:
@@ -54,6 +58,8 @@ def run_task(task: Task, settings: Settings, wait: bool) -> Outcome | None:
 
 
 def refusal(task: Task, settings: Settings, error: Exception) -> Outcome:
+    if isinstance(error, NotMagnitudeError):
+        return task.outcome("passed over", str(error).rpartition(": ")[2])  # less the scan's name
     if isinstance(error, MemoryError):
         cause = "out of memory; fewer --jobs would leave more for each scan"
     elif isinstance(error, UnriceError | OSError):
@@ -62,7 +68,7 @@ def refusal(task: Task, settings: Settings, error: Exception) -> Outcome:
         cause = f"{type(error).__name__}: {error}"
     draft = Slot(settings.target, task.output).draft
     cause = settings.without_folders(cause.replace(str(draft), str(settings.target)))
-    return task.outcome("passed over" if isinstance(error, NotMagnitudeError) else "failed", cause)
+    return task.outcome("failed", cause)
 
 
 def _run_claimed(task: Task, settings: Settings, slot: Slot) -> Outcome:
@@ -122,7 +128,12 @@ def _denoise(task: Task, settings: Settings, draft: Path) -> Outcome:
 
 
 def _inputs(task: Task, settings: Settings) -> dict[str, Path]:
-    return {path.relative_to(settings.source).as_posix(): path for path in task.inputs}
+    """A detached header may name its voxels' file by an absolute path, anywhere."""
+    source = settings.source
+    return {
+        (path.relative_to(source) if path.is_relative_to(source) else path).as_posix(): path
+        for path in task.inputs
+    }
 
 
 def _stamp(path: Path) -> Stamp:

@@ -40,7 +40,7 @@ class Group:
         typical = self.typical
         return {
             scan: f"{'high' if level > typical else 'low'} noise: "
-            f"{level / typical:.2g} times the median of {self.name}"
+            f"{level / typical:.3g} times the median of {self.name}"
             for scan, level in self.levels.items()
             if not usual[0] <= level <= usual[1]
         }

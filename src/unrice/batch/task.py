@@ -33,8 +33,7 @@ def passed_over_by_cause(outcomes: Iterable[Outcome]) -> dict[str, list[str]]:
     scans: dict[str, list[str]] = {}
     for outcome in outcomes:
         if outcome.status == "passed over":
-            cause = outcome.cause.removeprefix(f"{outcome.scan}: ")
-            scans.setdefault(cause, []).append(outcome.scan)
+            scans.setdefault(outcome.cause, []).append(outcome.scan)
     return scans
 
 
