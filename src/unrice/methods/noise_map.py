@@ -8,11 +8,12 @@ import numpy as np
 
 from unrice.arrays import Floats
 
-BODY = 0.1  # of the reference intensity
+BODY = 0.15  # of the reference intensity
+AIR_TRUST = 0.02  # many scanners fade the noise in air, so it must not speak for the body
 QUIET = np.log(8)  # this far below the body's noise, a cell was filled in or filtered, not measured
 # From wide to narrow: a Gaussian's width in voxels, and the precision per cell that the
 # neighbourhood must have to count as much as the wider estimate.
-SCALES = ((24.0, 1.0), (8.0, 40.0))
+SCALES = ((32.0, 1.0), (12.0, 3.0), (8.0, 20.0))
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ def noise_map(cells: Cells, shape: Sequence[int]) -> tuple[Floats, Floats]:
     """The sigma at each voxel, and the noise's texture in the body."""
     if not cells.precision.any():
         return np.zeros(shape, np.float32), np.zeros(4, np.float32)
-    in_body = cells.precision * np.minimum(cells.brightness / BODY, 1) ** 2
+    in_body = cells.precision * (cells.brightness / BODY).clip(max=1) ** 3
     typical = np.quantile(cells.log_sigma, 0.5, weights=in_body, method="inverted_cdf")
-    precision = cells.precision * (cells.log_sigma > typical - QUIET)
+    precision = np.maximum(in_body, AIR_TRUST * cells.precision)
+    precision *= cells.log_sigma > typical - QUIET
 
     log_sigma = np.full(precision.shape, typical, np.float32)
     for width, doubt in SCALES:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 from scipy.fft import dct
+from scipy.ndimage import gaussian_filter
 
 from unrice.arrays import Floats, along_axes
 from unrice.training.simulation.fields import log_uniform, smooth_field, unit_rows
@@ -27,6 +28,9 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
         length = rng.uniform(14, 40)
         unevenness = smooth_field(rng, clean.shape, (length / thickness, length, length))
         level *= np.exp(rng.uniform(0.05, 0.4) * (unevenness - unevenness.mean()))
+    if rng.random() < 0.16:
+        kept = _regularisation(rng, clean, thickness)
+        clean, level = clean * kept, level * kept
     coils = int(rng.choice([0, 1, round(log_uniform(rng, 2, 40))], p=[0.08, 0.84, 0.08]))
     if coils == 0 and rng.random() < 0.6:  # a real part or a subtraction
         clean = (clean - rng.uniform(0, 0.7)) * float(rng.choice([-1, 1]))
@@ -59,6 +63,17 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
     if rng.random() < 0.03:  # voxels that were NaN
         noisy = noisy * (rng.random(clean.shape) > log_uniform(rng, 1e-4, 0.05))
     return Acquisition(clean, noisy, level, texture, coils)
+
+
+def _regularisation(rng: Generator, clean: Floats, thickness: float) -> Floats:
+    """The factor by which regularised SENSE fades signal and noise away from the body.
+
+    Without it the estimator would learn that quiet air proves quiet tissue.
+    """
+    width = rng.uniform(1.5, 4)
+    prior = gaussian_filter(clean.clip(max=0.4), (width / thickness, width, width), truncate=3) ** 2
+    kept = prior / (prior + log_uniform(rng, 0.02, 0.15) ** 2)
+    return np.asarray(np.maximum(kept, log_uniform(rng, 0.03, 0.4)), np.float32)
 
 
 def _detect(

@@ -82,7 +82,7 @@ def _from_scan(rng: Generator, source: Source) -> Block:
     clean = _crop(data, rng.choice(source.centres)[axes], factors)
     matrices = _resamplers(rng, clean.shape, factors, np.zeros(3), thickness)
     clean = np.abs(along_axes(np.ascontiguousarray(clean), matrices))
-    clean **= log_uniform(rng, 0.8, 1.25)
+    clean **= log_uniform(rng, 0.8, 1.45)
     if rng.random() < 0.4:
         clean *= 1 + _texture(rng, clean, thickness, strongest=0.04)
     return Block(clean, thickness, source.lowest_sigma / float(np.sqrt(factors.prod())))
