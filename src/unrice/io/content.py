@@ -13,7 +13,7 @@ REAL, IMAGINARY, COMPUTED = "a real-part image", "an imaginary-part image", "a c
 # Words in DICOM's Image Type, the most telling first.
 _IMAGE_TYPES = {
     FIELD_MAP: {"FIELD_MAP", "FIELDMAP", "FIELDMAPHZ", "B0", "B0_MAP", "B0 MAP"},
-    PHASE: {"P", "PHASE", "PHASE MAP", "PHASE_MAP", "VELOCITY", "VELOCITY MAP"},
+    PHASE: {"P", "PHASE", "PHASE MAP", "PHASE_MAP", "VELOCITY MAP"},
     COMPUTED: {"ADC", "EADC", "FA", "EXP", "TENSOR", "TTEST", "B1", "CBF", "RCBF", "RCBV", "MTT"}
     | {f"{name}{gap}MAP" for name in ("T1", "T2", "T2_STAR", "R2", "FLIP ANGLE") for gap in " _"},
     "a projection": {"MIP", "MAX_IP", "MIP_SAG", "MIP_COR", "MIP_TRA", "PROJECTION IMAGE"},

@@ -1,11 +1,5 @@
 """MetaImage (.mha, .mhd), through SimpleITK, which is an extra."""
 
-import os
-import re
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +8,7 @@ import numpy as np
 
 from unrice.errors import InputError, NotMagnitudeError, needs_extra
 from unrice.io import content
+from unrice.io.complaints import complaints
 from unrice.io.formats import stem_of, suffix_of
 from unrice.io.scans import LPS_TO_RAS, ArrayScan, FileScan
 from unrice.volume import Scan, check_shape, frame_shape
@@ -22,6 +17,7 @@ with needs_extra("metaimage"):
     import SimpleITK
 
 itk: Any = SimpleITK
+ERRORS = rb"Meta|ncompress"
 
 
 @dataclass(frozen=True)
@@ -35,14 +31,14 @@ def read(path: Path) -> FileScan:
     reader = itk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
-    with _complaints(InputError("it is damaged, or is no MetaImage file")):
+    with complaints(ERRORS, InputError("it is damaged, or is no MetaImage file")):
         reader.ReadImageInformation()
     size, channels = reader.GetSize(), reader.GetNumberOfComponents()
     if channels in (3, 4) and reader.GetPixelID() == itk.sitkVectorUInt8:
         raise NotMagnitudeError(content.cause(content.COLOUR))
     shape = (*frame_shape(size), *size[3:], channels) if channels > 1 else size
     check_shape(shape)
-    with _complaints(InputError("its voxels are truncated, damaged or missing")):
+    with complaints(ERRORS, InputError("its voxels are truncated, damaged or missing")):
         image = reader.Execute()
     values = itk.GetArrayFromImage(image).T
     values = np.moveaxis(values, 0, -1).reshape(shape) if channels > 1 else values
@@ -81,25 +77,6 @@ def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
     for name, value in (header.fields | ({"unrice": stamp} if stamp else {})).items():
         image.SetMetaData(name, value)
     lower = path.with_suffix(suffix_of(path))  # ITK knows no other spelling
-    with _complaints(OSError("SimpleITK could not write it")):
+    with complaints(ERRORS, OSError("SimpleITK could not write it")):
         itk.WriteImage(image, str(lower), lower.suffix == ".mha", 1)
     lower.rename(path)
-
-
-@contextmanager
-def _complaints(failure: Exception) -> Iterator[None]:
-    """MetaIO prints its errors itself, and after some of them returns as if all were well."""
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as printed:
-        terminal = os.dup(2)
-        os.dup2(printed.fileno(), 2)
-        try:
-            yield
-        except RuntimeError as error:
-            raise failure from error
-        finally:
-            os.dup2(terminal, 2)
-            os.close(terminal)
-        printed.seek(0)
-        if re.search(rb"Meta|ncompress", printed.read()):
-            raise failure

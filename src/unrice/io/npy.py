@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import open_memmap
 
 from unrice.io.proxies import expecting
 from unrice.io.scans import ArrayScan, FileScan
@@ -11,7 +12,7 @@ from unrice.volume import Scan
 
 def read(path: Path) -> FileScan:
     with expecting("numeric .npy"):
-        values = np.lib.format.open_memmap(path, "r")  # which never unpickles
+        values = open_memmap(path, "r")  # type: ignore[no-untyped-call]  # it never unpickles
     return ArrayScan(path, values, np.eye(4))
 
 

@@ -19,7 +19,7 @@ from unrice.volume import Scan, check_shape
 SPATIAL_KINDS = ("domain", "space", "???", "none")
 MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "microns": 0.001}
 # How the old voxels were stored, which says nothing of the new ones.
-STALE = ("data file", "line skip", "byte skip", "min", "max", "old min", "old max")
+STALE = ("line skip", "byte skip", "min", "max", "old min", "old max")
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,10 @@ def read(path: Path) -> FileScan:
             raise NotMagnitudeError(content.cause(content.COLOUR))
         header = NrrdHeader(fields, tuple(np.argsort(~spatial, kind="stable").tolist()))
         check_shape(_shape(header))
-        with expecting("NRRD"):
-            values = nrrd.read_data(fields, stream, str(path))
+        # Opened here, because pynrrd leaves a data file open if it is damaged.
+        detached = fields.pop("data file", None) or fields.pop("datafile", None)
+        with (path.parent / detached).open("rb") if detached else stream as data, expecting("NRRD"):
+            values = nrrd.read_data(fields, data)
     scan = ArrayScan(path, values.transpose(header.axes).reshape(_shape(header)), _affine(fields))
     scan.header, scan.gradients = header, _gradients(fields, scan.affine)
     if "Segment0_ID" in fields:

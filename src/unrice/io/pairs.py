@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 from nibabel.openers import ImageOpener
@@ -19,6 +20,7 @@ from unrice.volume import Scan
 def read(path: Path) -> FileScan:
     with ImageOpener(str(path)) as stream:
         start = stream.read(nib.Nifti2Header.sizeof_hdr)
+    kind: Any
     for kind in (nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage):
         if kind.header_class.may_contain_header(start):
             break

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from nibabel.parrec import PARRECHeader
+from nibabel.parrec import PSL_TO_RAS, PARRECHeader
 
 from unrice.arrays import Floats
 from unrice.errors import NotMagnitudeError
@@ -45,10 +45,14 @@ class ParRecScan(FileScan):
         count = len(self._magnitudes)
         self.shape = (*whole[:3], count) if count > 1 else whole[:3]
 
-        b_values, directions = self.header.get_bvals_bvecs()
-        if b_values is not None:
-            directions = None if directions is None else directions[wanted]
-            self.gradients = gradients.tables(b_values[wanted], directions, self.affine)
+        rows = self.header.image_defs[self._magnitudes[:, 0]]
+        if rows["diffusion_b_factor"].any():
+            directions = None  # version 4.0 has none
+            if "diffusion" in rows.dtype.names:
+                # They are along the patient's axes. nibabel's own leave out the slices' angulation.
+                in_ras = rows["diffusion"] @ PSL_TO_RAS[:3, :3].T
+                directions = gradients.along_voxel_axes(in_ras, self.affine)
+            self.gradients = gradients.tables(rows["diffusion_b_factor"], directions, self.affine)
             self._others = self._others[:0]  # a gradient table has no row for them
         self.other_frames = len(self._others)
         if kinds:

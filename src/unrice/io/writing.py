@@ -36,7 +36,8 @@ class Output:
         self._type = like.stored_type if keep_type and isinstance(like, FileScan) else None
         self._format = None if path.is_dir() and _is_dicom(like) else format_of(path)
         self._tables: Mapping[str, bytes] = {}
-        self.path, self.files, self.folders = path, [path], []
+        self.path, self.files = path, [path]
+        self.folders: list[Path] = []
         if not is_scan and (self._format is None or suffix_of(path) == ".png"):
             raise InputError(f"{path.name}: a map needs a format that holds fractions, as .nii.gz")
         if self._format is None:
@@ -50,7 +51,7 @@ class Output:
             named = {stem_of(path) + suffix: table for suffix, table in tables.items()}
             # A table that is already there may be the input's own.
             self._tables = {n: t for n, t in named.items() if not _holds(path.with_name(n), t)}
-            self.files += map(path.with_name, self._tables)
+            self.files.extend(map(path.with_name, self._tables))
 
     def _check_dicom(self) -> None:
         suffix, name = suffix_of(self.path), self.path.name

@@ -48,5 +48,5 @@ def _ge_direction(dataset: Dataset, axes: np.ndarray) -> tuple[float, ...]:
     frequency, phase, through = given
     across, down = axes / np.linalg.norm(axes, axis=1, keepdims=True)
     if dataset.get("InPlanePhaseEncodingDirection") == "ROW":
-        frequency, phase = -phase, frequency
+        frequency, phase = phase, -frequency
     return tuple((-frequency * across - phase * down + through * np.cross(across, down)).tolist())

@@ -1,6 +1,7 @@
 """Reading a DICOM file, and telling from its header what it holds."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydicom.tag import Tag
 
 from unrice.errors import InputError
 from unrice.io import content
+from unrice.io.complaints import complaints
 
 MR_IMAGES = (
     uid.MRImageStorage,
@@ -34,6 +36,7 @@ CLASSES = {
     "Segmentation": content.LABELS,
     "Color": content.COLOUR,
 }
+JPEG_ERRORS = rb"Premature end|Corrupt JPEG data: (?!\d extraneous)"  # a little padding is fine
 GE_IMAGE_TYPES = {1: content.PHASE, 2: content.REAL, 3: content.IMAGINARY}
 
 
@@ -60,10 +63,14 @@ def stored_frames(dataset: Dataset) -> np.ndarray:
     if "PixelData" not in dataset:
         raise EOFError
     syntax = dataset.file_meta.TransferSyntaxUID
-    try:
-        pixels = dataset.pixel_array
-    except (RuntimeError, NotImplementedError) as error:
-        raise InputError(f"its pixels ({syntax.name}) are damaged or cannot be decoded") from error
+    if syntax in (uid.JPEG2000Lossless, uid.JPEG2000):
+        dataset.pixel_array_options(decoding_plugin="pillow")  # GDCM aborts on a damaged one
+    damaged = InputError(f"its pixels are damaged, or cannot be decoded from {syntax.name}")
+    with complaints(JPEG_ERRORS, damaged) if syntax.is_compressed else nullcontext():
+        try:
+            pixels = dataset.pixel_array
+        except ValueError as error:
+            raise InputError("its pixels are truncated, or do not fit its header") from error
     return pixels.reshape(-1, dataset.Rows, dataset.Columns)
 
 
@@ -78,11 +85,11 @@ def other_object(dataset: Dataset) -> str | None:
             raise EOFError
         if modality in ("MR", "", None):
             return None if colours.startswith("MONOCHROME") else content.COLOUR
-    elif not modality and "Directory" not in kind.name:
+    elif uid.MRImageStorage.startswith(kind):  # cut off within this very element
         raise EOFError
     if named := next((what for word, what in CLASSES.items() if word in kind.name), None):
         return named
-    if modality != "MR" and colours:
+    if modality not in ("MR", "", None) and colours:
         return f"a {modality} image"
     return f"a DICOM object of class {kind.name}"
 

@@ -55,7 +55,8 @@ def _identify(path: Path) -> tuple[object, _File]:
         number = "".join(map(str, listed(dataset.get("SeriesNumber"))))
         title = dataset.get("SeriesDescription") or dataset.get("ProtocolName") or ""
         label = _safe(f"{number.zfill(3) if number else 'series'}_{title}")
-        key = (str(dataset.get("SeriesInstanceUID") or path.parent), number, other)
+        series = dataset.get("SeriesInstanceUID") or (path if other else path.parent)
+        key = (str(series), number, other)
         # An enhanced file's own type need not hold for all of its frames.
         mixed = "MIXED" in listed(dataset.get("ImageType"))
         found = other or (None if mixed else other_image(dataset))
