@@ -12,6 +12,8 @@ def data(tmp_path_factory):
     write_nifti(folder / "sub-02_T1w.nii.gz", rician(head(seed=2), 1))
     write_nifti(folder / "sub-02_T2w.nii.gz", rician(head((48, 48), seed=2), 1))
     write_nifti(folder / "sub-03_T1w.nii.gz", rician(head((24, 32, 32), seed=3), 1))
+    write_nifti(folder / "sub-03_part-phase_T1w.nii.gz", rician(head()) - 50)
+    write_nifti(folder / "sub-03_mask.nii.gz", tissue_map().clip(max=1))
     return folder
 
 

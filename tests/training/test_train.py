@@ -94,8 +94,8 @@ def test_a_bad_call_is_refused_before_training(data, tmp_path, refusal, words, c
 
 def test_bad_data_is_named(tmp_path, refusal, noisy):
     assert "no scans" in refusal("train", tmp_path, "--out", tmp_path / "m.unrice")
-    write_nifti(tmp_path / "phase.nii", noisy - 50)
-    assert "phase.nii holds signed" in refusal("train", tmp_path, "--out", tmp_path / "m.unrice")
+    write_nifti(tmp_path / "real.nii", noisy - 50)
+    assert "real.nii holds signed" in refusal("train", tmp_path, "--out", tmp_path / "m.unrice")
 
 
 def test_a_model_is_not_replaced_without_force(data, tmp_path, refusal):

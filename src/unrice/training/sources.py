@@ -10,12 +10,12 @@ import numpy as np
 
 from unrice.arrays import Floats, slice_axis_first
 from unrice.denoising import denoise, estimate_noise
-from unrice.errors import InputError
+from unrice.errors import InputError, NotMagnitudeError
 from unrice.inspection import is_signed, sample
-from unrice.io import is_scan_file, open_scan
+from unrice.io import is_scan_file, load, open_scan
 from unrice.noise import reference_intensity
 from unrice.training.simulation.anatomy import Source
-from unrice.volume import Volume, voxel_mm
+from unrice.volume import Scan, Volume, voxel_mm
 
 MAX_CLASSES = 32
 SMALLEST_SIDE = 16
@@ -40,11 +40,30 @@ def find_scans(data: Sequence[Path]) -> list[ScanFile]:
         for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
             name = path.relative_to(root if root.is_dir() else root.parent)
             hidden = any(part.startswith(".") for part in name.parts)
-            if not root.is_dir() or (is_scan_file(path) and path.is_file() and not hidden):
+            if not root.is_dir() or (not hidden and is_scan_file(path) and _is_usable(path)):
                 found[path.resolve()] = ScanFile(path, name.as_posix(), subject_of(name))
     if not found:
         raise InputError(f"no scans in {', '.join(map(str, data))}")
     return list(found.values())
+
+
+def _is_usable(path: Path) -> bool:
+    try:
+        _open(path)
+    except NotMagnitudeError:
+        return False
+    return True
+
+
+def _open(path: Path) -> Scan:
+    """A magnitude image or a tissue map, but no phase image, mask or the like."""
+    try:
+        return open_scan(path)
+    except NotMagnitudeError:
+        volume = load(path)
+        if not _is_tissue_map(next(volume.frames())):
+            raise
+        return volume
 
 
 def subject_of(name: Path) -> str:
@@ -73,7 +92,7 @@ def validation_subjects(scans: Sequence[ScanFile], named: Sequence[str]) -> set[
 
 def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | None) -> Source:
     """The scan, or the first volume of a series, with its own noise removed by `clean_with`."""
-    opened = open_scan(scan.path)
+    opened = _open(scan.path)
     values = next(opened.frames())
     values = np.where(np.isfinite(values), values, 0)
     spacing = tuple(side if side > 0 else 1.0 for side in voxel_mm(opened))
@@ -105,4 +124,4 @@ def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | No
 
 def _is_tissue_map(values: Floats) -> bool:
     classes = np.unique(sample(values))
-    return len(classes) <= MAX_CLASSES and bool((classes == classes.round()).all())
+    return 2 < len(classes) <= MAX_CLASSES and bool((classes == classes.round()).all())
