@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 from scipy.fft import dct
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, shift
 
 from unrice.arrays import Floats, along_axes
+from unrice.methods.estimator import NEGLIGIBLE
 from unrice.training.simulation.fields import log_uniform, smooth_field, unit_rows
 
 
@@ -35,7 +36,7 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
     if coils == 0 and rng.random() < 0.6:  # a real part or a subtraction
         clean = (clean - rng.uniform(0, 0.7)) * float(rng.choice([-1, 1]))
 
-    history = rng.choice(["white", "reconstructed", "resampled"], p=[0.64, 0.26, 0.10])
+    history = rng.choice(["white", "reconstructed", "resampled"], p=[0.62, 0.26, 0.12])
     texture = np.zeros(4, np.float32)
     if history == "reconstructed":
         filters = _kspace_filters(rng, clean.shape, thickness)
@@ -48,13 +49,15 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
         noisy = _detect(rng, clean, level, coils, None)
     if history == "resampled":
         filters = _interpolators(rng, clean.shape, thickness)
-        clean, noisy = along_axes(clean, filters), along_axes(noisy, filters)
+        inside = _mask(rng, clean, thickness) if rng.random() < 0.35 else True  # edges then ring
+        clean, noisy = along_axes(clean * inside, filters), along_axes(noisy * inside, filters)
+        noisy[np.abs(noisy) < NEGLIGIBLE] = 0
         gain = float(np.prod([np.linalg.norm(f[len(f) // 2]) for f in filters]))
         level *= gain
         texture[:] = [*(_neighbour_correlation(f) for f in filters), -np.log(gain)]
 
     if rng.random() < 0.15:
-        step = float(level.mean()) * log_uniform(rng, 0.1, 1.0)
+        step = float(level.mean()) * log_uniform(rng, 0.1, 2.5)
         noisy = np.round(noisy / step) * np.float32(step)
         noisy[noisy == 0] = 0 if coils else 1e-9  # signed data passes through zero
         level = np.sqrt(level**2 + step**2 / 12)
@@ -122,8 +125,9 @@ def _kspace_filters(rng: Generator, shape: tuple[int, ...], thickness: float) ->
 
 
 def _interpolators(rng: Generator, shape: tuple[int, ...], thickness: float) -> list[Floats]:
-    """Linear interpolation between voxels, or mild smoothing, after the magnitude is taken."""
-    width = rng.uniform(0.35, 0.7) if rng.random() < 0.3 else 0
+    """Linear or spline interpolation between voxels, or mild smoothing, after the magnitude is taken."""
+    width = rng.uniform(0.35, 0.7) if rng.random() < 0.2 else 0
+    order = rng.choice([1, 3, 5], p=[0.55, 0.35, 0.1])
     filters = []
     for axis, size in enumerate(shape):
         distance = np.arange(size) - np.arange(size)[:, None]
@@ -132,7 +136,7 @@ def _interpolators(rng: Generator, shape: tuple[int, ...], thickness: float) -> 
         elif width:
             kernel = np.exp(-0.5 * np.minimum((distance / width) ** 2, 60))
         else:
-            kernel = np.clip(1 - np.abs(distance - rng.uniform(-0.5, 0.5)), 0, 1)
+            kernel = shift(np.eye(size), (rng.uniform(-0.5, 0.5), 0), order=order, mode="mirror")
         filters.append((kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32))
     return filters
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from unrice.arrays import Floats, along_axes
+from unrice.arrays import THICK_RATIO, Floats, along_axes
 from unrice.training.simulation.fields import log_uniform, smooth_field
 
 BLOCK = (40, 72, 72)
@@ -44,7 +44,7 @@ def render(rng: Generator, source: Source) -> Block:
 
 
 def _from_tissue_map(rng: Generator, source: Source) -> Block:
-    axes = rng.permutation(3)
+    axes = _any_orientation(rng, source)
     in_plane = log_uniform(rng, 0.75, 1.3) if rng.random() < 0.72 else log_uniform(rng, 1.3, 3.2)
     thickness = 1.0 if rng.random() < 0.72 else log_uniform(rng, 1.3, max(6.5 / in_plane, 1.4))
     target_mm = in_plane * np.array([thickness, 1, 1]) * rng.uniform(0.92, 1.08, 3)
@@ -70,7 +70,7 @@ def _from_tissue_map(rng: Generator, source: Source) -> Block:
 
 def _from_scan(rng: Generator, source: Source) -> Block:
     spacing = np.array(source.voxel_mm)
-    axes = rng.permutation(3) if spacing.max() < 1.3 * spacing.min() else np.arange(3)
+    axes = _any_orientation(rng, source)
     data, spacing = source.data.transpose(axes), spacing[axes]
     factors = np.ones(3)
     if rng.random() < 0.55:
@@ -86,6 +86,12 @@ def _from_scan(rng: Generator, source: Source) -> Block:
     if rng.random() < 0.4:
         clean *= 1 + _texture(rng, clean, thickness, strongest=0.04)
     return Block(clean, thickness, source.lowest_sigma / float(np.sqrt(factors.prod())))
+
+
+def _any_orientation(rng: Generator, source: Source) -> np.ndarray:
+    """A random order of axes, unless the source is a slab or has thick slices."""
+    isotropic = max(source.voxel_mm) < THICK_RATIO * min(source.voxel_mm)
+    return rng.permutation(3) if isotropic and min(source.data.shape) >= BLOCK[0] else np.arange(3)
 
 
 def _crop(data: np.ndarray, centre: np.ndarray, factors: np.ndarray) -> np.ndarray:
