@@ -148,6 +148,20 @@ def mosaic(stored, series=1, descending=False):
     return files
 
 
+def uih_grid(stored):
+    """One volume as United Imaging tiles it."""
+    columns, rows, count = stored.shape
+    across = ceil(sqrt(count))
+    tiles = np.zeros((ceil(count / across) * across, rows, columns))
+    tiles[:count] = stored.T
+    sheet = tiles.reshape(-1, across, rows, columns).swapaxes(1, 2).reshape(-1, across * columns)
+    dataset = image(sheet, Manufacturer="UIH", ImageType=[*MAGNITUDE, "VFRAME"])
+    block = dataset.private_block(0x0065, "Image Private Header", create=True)
+    block.add_new(0x50, "DS", count)
+    block.add_new(0x51, "SQ", [item(ImagePositionPatient=position(i)) for i in range(count)])
+    return [dataset]
+
+
 def _csa(**tags):
     packed = b"SV10\4\3\2\1" + struct.pack("<2I", len(tags), 77)
     for name, (vr, values) in tags.items():

@@ -1,5 +1,6 @@
 """Every reader, given files that are truncated, empty or not what their names say."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pydicom import uid
 
 import unrice
 from unrice.cli import main
+from unrice.io import survey
 
 NIBABEL_DATA = Path(nib.__file__).parent / "tests" / "data"
 SAMPLES = ["tiny.mnc", "small.mnc", "phantom_varscale.PAR", "scaled+tlrc.HEAD"]
@@ -69,6 +71,29 @@ def test_a_missing_data_file_is_refused(tmp_path, stored, refusal, name):
     next(path for path in tmp_path.iterdir() if path.name != name).unlink()
     line = refusal("denoise", tmp_path / name, tmp_path / "out.nii")
     assert "No such file" in line or "missing" in line
+
+
+@pytest.mark.parametrize("name", ["scan.nhdr", "scan.mhd"])
+def test_a_header_names_no_share_and_no_pipe(tmp_path, stored, name):
+    unrice.save(stored, header := tmp_path / name)
+    data, text = next(tmp_path.glob("*.raw*")), header.read_text()
+    header.write_text(text.replace(data.name, f"/{data}"))  # spelt as a share, but it is local
+    with pytest.raises(unrice.InputError, match="network share"):
+        unrice.load(header)
+    assert "network share" in survey(tmp_path).scans[0].damage
+    header.write_text(text)
+    data.unlink()
+    os.mkfifo(data)
+    with pytest.raises(unrice.InputError, match="no ordinary file"):
+        unrice.load(header)
+
+
+@pytest.mark.parametrize("suffix", [".mha", ".mgz", ".nrrd"])
+def test_voxels_of_no_size_stay_in_nifti(tmp_path, stored, refusal, suffix):
+    image = nib.Nifti1Image(stored, None)
+    image.header["sform_code"] = 1
+    nib.save(image, tmp_path / "in.nii")
+    assert "no valid size" in refusal("denoise", tmp_path / "in.nii", tmp_path / f"out{suffix}")
 
 
 @pytest.mark.parametrize(("count", "cause"), [(10**6, "truncated"), (2 * 10**9, "limit")])

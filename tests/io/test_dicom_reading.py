@@ -32,7 +32,9 @@ def test_each_kind_gives_its_values_and_geometry(tmp_path, series, kind):
     assert volume.notes == ()
 
 
-@pytest.mark.parametrize("kind", [*KINDS, lambda stored: build.mosaic(stored, descending=True)])
+@pytest.mark.parametrize(
+    "kind", [*KINDS, build.uih_grid, lambda stored: build.mosaic(stored, descending=True)]
+)
 def test_nifti_output_lands_where_dcm2niix_puts_it(tmp_path, stored, kind):
     source = build.write(tmp_path / "in", kind(stored[:20]))
     unrice.denoise_file(source, tmp_path / "out.nii", strength=0)
@@ -97,10 +99,51 @@ def test_mosaics_that_follow_the_head_are_one_series(tmp_path, series):
     np.testing.assert_array_equal(loaded(tmp_path, files).data, series)
 
 
-def test_a_mosaic_with_no_count_is_refused(tmp_path, stored, refusal):
-    (dataset,) = build.mosaic(stored)
+def enhanced_files(series, *, times, shift_mm):
+    files = [build.enhanced(volume)[0] for volume in np.moveaxis(series, -1, 0)]
+    for number, (dataset, time) in enumerate(zip(files, times, strict=True)):
+        dataset.InstanceNumber = number + 1
+        for group in dataset.PerFrameFunctionalGroupsSequence:
+            group.FrameContentSequence[0].TemporalPositionIndex = time
+            place = group.PlanePositionSequence[0]
+            moved = place.ImagePositionPatient + number * shift_mm * build.AXES[2]
+            place.ImagePositionPatient = moved.round(5).tolist()
+    return files
+
+
+def test_enhanced_volumes_that_follow_the_head_are_one_series(tmp_path, series):
+    volume = loaded(tmp_path, enhanced_files(series, times=(1, 2, 3), shift_mm=0.2))
+    np.testing.assert_array_equal(volume.data, series)
+
+
+def test_interleaved_stacks_of_one_time_are_one_volume(tmp_path, series):
+    volume = loaded(tmp_path, enhanced_files(series, times=(1, 1, 1), shift_mm=1))
+    np.testing.assert_array_equal(volume.data, series.reshape(24, 20, 18))
+
+
+@pytest.mark.parametrize(("tag", "vr"), [(0x20051413, "IS"), (0x20051429, "LO")])
+def test_philips_counters_tell_apart_volumes_that_nothing_else_does(tmp_path, series, tag, vr):
+    files = build.classic(series, Manufacturer="Philips")
+    for number, dataset in enumerate(files):
+        dataset.add_new(tag, vr, str(number // 6))
+    volumes = loaded(tmp_path, shuffled(files)).data
+    np.testing.assert_array_equal(volumes[..., np.argsort(-volumes.sum((0, 1, 2)))], series)
+
+
+def test_a_uih_grid_is_repacked(tmp_path, stored):
+    source = build.write(tmp_path / "in", build.uih_grid(stored[..., :5]))
+    unrice.denoise_file(source, tmp_path / "out")
+    expected = np.rint(unrice.denoise(unrice.Volume(stored[..., :5], build.AFFINE)).data)
+    np.testing.assert_allclose(unrice.load(tmp_path / "out").data, expected, atol=1)
+
+
+@pytest.mark.parametrize("kind", [build.mosaic, build.uih_grid])
+def test_tiles_with_no_count_are_refused(tmp_path, stored, refusal, kind):
+    (dataset,) = kind(stored)
     dataset.remove_private_tags()
-    assert "mosaic" in refusal("denoise", build.write(tmp_path / "in", [dataset]), tmp_path / "out")
+    assert "is gone" in refusal(
+        "denoise", build.write(tmp_path / "in", [dataset]), tmp_path / "out"
+    )
 
 
 @pytest.mark.parametrize("little", [True, False])
@@ -121,6 +164,8 @@ def weigh(dataset, vendor, b_value, direction):
     dataset.ScanningSequence = "EP"
     if vendor == "SIEMENS":
         add(0x0019, "SIEMENS MR HEADER", (0x0C, "IS", b_value), (0x0E, "FD", list(direction)))
+    elif vendor == "UIH":
+        add(0x0065, "Image Private Header", (0x09, "FD", b_value), (0x37, "FD", list(direction)))
     elif vendor == "Philips":
         add(0x2001, "Philips Imaging DD 001", (0x03, "FL", b_value))
         parts = [(0xB0 + axis, "FL", part) for axis, part in enumerate(direction)]
@@ -132,7 +177,7 @@ def weigh(dataset, vendor, b_value, direction):
 
 @pytest.mark.parametrize("backwards", [False, True])
 @pytest.mark.parametrize(
-    "vendor", ["SIEMENS", "Philips", "GE MEDICAL SYSTEMS/COL", "GE MEDICAL SYSTEMS/ROW"]
+    "vendor", ["SIEMENS", "Philips", "UIH", "GE MEDICAL SYSTEMS/COL", "GE MEDICAL SYSTEMS/ROW"]
 )
 def test_gradients_agree_with_dcm2niix(tmp_path, series, vendor, backwards):
     files = build.classic(series)
@@ -144,6 +189,24 @@ def test_gradients_agree_with_dcm2niix(tmp_path, series, vendor, backwards):
     unrice.denoise_file(source, tmp_path / "out.nii", strength=0)
     theirs = world_gradients(converted(source.iterdir(), tmp_path))
     np.testing.assert_allclose(world_gradients(tmp_path / "out.nii"), theirs, atol=1)
+
+
+def test_ge_shells_come_from_the_lengths_of_its_vectors(tmp_path, series):
+    files = build.classic(series)
+    for number, dataset in enumerate(files):
+        vector = [(0, 0, 0), (0.6, 0.8, 0), (0, 0.57735, 0)][number // 6]
+        weigh(dataset, "GE MEDICAL SYSTEMS/COL", 3000, vector)
+    assert loaded(tmp_path, files).gradients[".bval"] == b"0 3000 1000\n"
+
+
+@pytest.mark.parametrize("vendor", ["SIEMENS", "GE MEDICAL SYSTEMS/COL"])
+def test_trace_images_keep_their_b_values_and_get_no_directions(tmp_path, series, vendor):
+    files = build.classic(series)
+    for number, dataset in enumerate(files):
+        weigh(dataset, vendor, B_VALUES[number // 6], (0, 0, 0))
+    volume = loaded(tmp_path, files)
+    assert volume.gradients == {".bval": b"0 1000 2000\n"}
+    assert "no .bvec" in volume.notes[0]
 
 
 @pytest.mark.parametrize(

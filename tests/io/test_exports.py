@@ -63,6 +63,12 @@ def test_a_damaged_series_does_not_stop_the_rest(export, tmp_path, capsys):
     assert [path.name for path in (tmp_path / "out" / "DICOM" / "ST0").iterdir()] == ["003_t1"]
 
 
+def test_the_output_folder_is_no_series_of_the_input(tmp_path, stored, refusal):
+    for number in (1, 2, 3):
+        build.write_series(tmp_path / "in" / str(number), stored, number)
+    assert "series of the input" in refusal("denoise", tmp_path / "in", tmp_path / "in" / "2")
+
+
 def test_what_needs_one_series_is_refused_for_several(export, tmp_path, refusal):
     assert "2 series" in refusal("denoise", export, tmp_path / "out.nii")
     assert "2 series" in refusal("noise", export)

@@ -76,6 +76,26 @@ def test_metaimage_keeps_its_fields(tmp_path, stored):
     assert itk.ReadImage(tmp_path / "out.mha").GetMetaData("Coil") == "head"
 
 
+@pytest.mark.parametrize("name", ["in.mha", "in.nrrd"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_accents_in_a_header_do_not_stop_it_being_written(tmp_path, stored, name, encoding):
+    image = itk.GetImageFromArray(stored)
+    image.SetMetaData("Coil", "K@pf")
+    itk.WriteImage(image, tmp_path / "in.mha")
+    nrrd.write(str(tmp_path / "in.nrrd"), stored.T, {"labels": ["K@pf", "y", "z"]})
+    source = tmp_path / name
+    source.write_bytes(source.read_bytes().replace(b"K@pf", "Köpf".encode(encoding), 1))
+    out = unrice.denoise_file(source, tmp_path / f"out{source.suffix}", strength=0).output
+    np.testing.assert_array_equal(unrice.load(out).data, stored.T)
+
+
+def test_complex_nrrd_is_denoised_as_its_magnitude(tmp_path, stored):
+    itk.WriteImage(itk.GetImageFromArray(np.complex64(stored.T * (3 + 4j))), tmp_path / "in.nrrd")
+    record = unrice.denoise_file(tmp_path / "in.nrrd", tmp_path / "out.nrrd", strength=0)
+    assert "complex" in record.warnings[0]
+    np.testing.assert_allclose(nrrd.read(record.output)[0], 5 * stored, rtol=1e-6)
+
+
 def test_diffusion_nrrd_keeps_its_layout_and_gives_nifti_its_table(tmp_path, series):
     fields = {
         "space": "left-posterior-superior",
@@ -207,6 +227,46 @@ def test_a_stack_of_fractions_survives(tmp_path, stored, suffix):
     )
 
 
+def test_a_signed_tiff_stays_at_sixteen_bits(tmp_path, stored):
+    itk.WriteImage(itk.GetImageFromArray(stored.T - 100), tmp_path / "in.tif")
+    unrice.denoise_file(tmp_path / "in.tif", tmp_path / "out.tif", strength=0)
+    written = itk.GetArrayFromImage(itk.ReadImage(tmp_path / "out.tif"))
+    np.testing.assert_array_equal(written, stored.T - 100, strict=True)
+
+
+def imagej_tiff(path, values, *lines):
+    first, *rest = map(Image.fromarray, values.T.reshape(-1, 20, 24).astype(np.uint16))
+    description = "\n".join(["ImageJ=1.54f", *lines, ""])
+    first.save(path, save_all=True, append_images=rest, description=description)
+    return path
+
+
+@pytest.mark.parametrize("axis", ["frames", "channels"])
+def test_a_hyperstack_s_volumes_are_kept_apart(tmp_path, series, axis):
+    pages = series if axis == "frames" else series.swapaxes(2, 3)
+    source = imagej_tiff(tmp_path / "in.tif", pages, "images=18", "slices=6", f"{axis}=3")
+    unrice.denoise_file(source, tmp_path / "out.tif", strength=0)
+    for path in (source, tmp_path / "out.tif"):
+        np.testing.assert_array_equal(unrice.load(path).data, series)
+    with Image.open(tmp_path / "out.tif") as written:
+        assert written.tag_v2[270] == f"ImageJ=1.54f\nslices=6\n{axis}=3\n"
+
+
+def test_imagej_s_offset_for_signed_pixels_is_undone(tmp_path, stored):
+    lines = ["images=6", "channels=6", "cf=0", "c0=-32768.0", "c1=1.0"]
+    source = imagej_tiff(tmp_path / "in.tif", stored.astype(int) + 32768, *lines)
+    unrice.denoise_file(source, tmp_path / "out.tif", strength=0)
+    for path in (source, tmp_path / "out.tif"):
+        np.testing.assert_array_equal(unrice.load(path).data, stored)
+
+
+def test_tiff_drops_no_pages_and_merges_no_axes(tmp_path, series, refusal):
+    short = imagej_tiff(tmp_path / "in.tif", series[..., :1, 0], "images=6")
+    assert "fewer pages" in refusal("denoise", short, tmp_path / "out.tif")
+    four = write_nifti(tmp_path / "in.nii", series)
+    assert "3 axes" in refusal("denoise", four, tmp_path / "out.tif")
+
+
 def test_png_is_refused_where_it_would_lose_data(tmp_path, stored, scan, refusal):
     np.save(tmp_path / "slice.npy", stored[..., 0] / 4000)
     assert "axes" in refusal("denoise", scan, tmp_path / "out.png")
@@ -240,6 +300,15 @@ def test_what_is_no_magnitude_is_refused_by_its_metadata(tmp_path, stored):
             unrice.denoise_file(next(tmp_path.glob(name)), tmp_path / "out.nii")
     source = write_nifti(tmp_path / "plain.nii", stored)
     assert unrice.denoise_file(source, tmp_path / "out.nii", mask=tmp_path / "atlas.nii").sigma > 0
+
+
+def test_a_sidecar_s_image_type_may_be_one_string(tmp_path, stored):
+    source = write_nifti(tmp_path / "in.nii", stored)
+    (tmp_path / "in.json").write_text(json.dumps({"ImageType": r"ORIGINAL\PRIMARY\M\ND"}))
+    assert unrice.io.open_scan(source).shape == stored.shape
+    (tmp_path / "in.json").write_text(json.dumps({"ImageType": r"ORIGINAL\PRIMARY\P\ND"}))
+    with pytest.raises(unrice.NotMagnitudeError, match="phase"):
+        unrice.io.open_scan(source)
 
 
 def test_nifti_needs_no_other_format_s_library(scan, tmp_path):

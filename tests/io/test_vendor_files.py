@@ -8,6 +8,7 @@ import pydicom
 import pytest
 from dicom_checks import assert_same_in_the_world, converted, new_errors
 from phantoms import SHARED_DATA, needs_shared_data
+from pydicom.encaps import encapsulate, generate_frames
 
 import unrice
 from unrice.io import survey
@@ -73,6 +74,27 @@ def test_each_encoding_of_one_slice_gives_the_same_pixels(tmp_path, variant):
     unrice.denoise_file(PYDICOM_DATA / f"MR_small_{variant}.dcm", tmp_path / "out.dcm", strength=0)
     plain, written = map(pydicom.dcmread, (PYDICOM_DATA / "MR_small.dcm", tmp_path / "out.dcm"))
     assert written.PixelData == plain.PixelData
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        PYDICOM_DATA / "MR_small_jp2klossless.dcm",
+        PYDICOM_DATA / "MR_small_jpeg_ls_lossless.dcm",
+        pytest.param(FORMATS / "dicom-transfer-syntaxes" / "5.dcm", marks=needs_shared_data),
+    ],
+    ids=["JPEG 2000", "JPEG-LS", "JPEG"],
+)
+def test_a_stream_cut_short_is_refused(tmp_path, capfd, source):
+    dataset = pydicom.dcmread(source)
+    stream = next(generate_frames(dataset.PixelData, number_of_frames=1))
+    half = len(stream) // 2
+    for ending in (b"", b"\xff\xd9", bytes(half)):
+        dataset.PixelData = encapsulate([stream[:half] + ending])
+        dataset.save_as(tmp_path / "cut.dcm")
+        with pytest.raises(unrice.InputError, match="pixels are damaged"):
+            unrice.load(tmp_path / "cut.dcm")
+    assert capfd.readouterr().err == ""
 
 
 @needs_shared_data

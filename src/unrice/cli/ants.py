@@ -1,12 +1,11 @@
 """`unrice-DenoiseImage`: the options of ANTs' DenoiseImage, for pipelines that already call it."""
 
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from unrice.cli.printing import noise_level, printable
+from unrice.cli.printing import noise_level, printable, tell
 from unrice.cli.running import Parser, run
 from unrice.version import __version__
 
@@ -91,6 +90,6 @@ def _denoise(arguments: Namespace, target: Path, residual: Path | None = None) -
     if (arguments.image_dimensionality or axes) < axes:
         notes.append(f"the image has {axes} dimensions, more than -d says; all of it was denoised")
     for note in notes:
-        print(f"unrice: note: {printable(note)}", file=sys.stderr)
+        tell("note", note)
     if arguments.verbose:
         print(printable(f"{record.output}: {noise_level(record)}, {record.seconds:.1f} s"))

@@ -1,12 +1,11 @@
 """remove the noise from a scan"""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unrice.cli import arguments as shared
-from unrice.cli.printing import noise_level, print_note, print_record, printable, progress_bar
+from unrice.cli.printing import noise_level, print_note, print_record, progress_bar, tell
 from unrice.errors import InputError, UnriceError
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ def _denoise_several(found: "Survey", arguments: Namespace) -> None:
     for item in done.passed_over:
         print_note(item, arguments)
     for failure in done.failures:
-        print(f"unrice: error: {printable(failure)}", file=sys.stderr)
+        tell("error", failure)
     if done.failures or not done.records:
         raise UnriceError(f"{len(done.records)} series denoised, {len(done.failures)} failed")
 

@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from unrice.resources import Progress, silent
 
@@ -20,9 +20,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
+def tell(kind: Literal["note", "error"], message: object) -> None:
+    print(f"unrice: {kind}: {printable(str(message))}", file=sys.stderr)
+
+
 def print_note(note: object, arguments: Namespace) -> None:
     if not arguments.quiet:
-        print(f"unrice: note: {printable(str(note))}", file=sys.stderr)
+        tell("note", note)
 
 
 def print_record(record: "Record", arguments: Namespace, summary: str) -> None:

@@ -50,7 +50,8 @@ def from_sidecar(path: Path) -> str | None:
         fields = json.loads(file.read_bytes())
         if (modality := fields.get("Modality")) in ("CT", "PT", "US", "NM"):
             return f"a {modality} image"
-        content = from_image_type(fields.get("ImageType", ()))
+        words = fields.get("ImageType", ())
+        content = from_image_type(words.split("\\") if isinstance(words, str) else words)
     except (OSError, ValueError, AttributeError, TypeError):
         return None  # then it is no sidecar
     return content if content in (PHASE, FIELD_MAP) else None

@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from unrice.errors import InputError
+
 HEADER_BYTES = 2**20
 DICOM_SUFFIXES = (".dcm", ".ima", ".dicom")
 
@@ -26,6 +28,7 @@ class Format:
 
 
 NIFTI = Format("nifti", (".nii", ".nii.gz"))
+NPY = Format("npy", (".npy",), most_axes=32, has_geometry=False)
 FORMATS = (
     NIFTI,
     Format("pairs", (".hdr", ".hdr.gz"), (".img", ".img.gz")),
@@ -36,12 +39,13 @@ FORMATS = (
     Format("nrrd", (".nrrd", ".nhdr")),
     Format("metaimage", (".mha", ".mhd"), most_axes=4),
     Format("pictures", (".png",), most_axes=2, has_geometry=False),
-    Format("pictures", (".tif", ".tiff"), most_axes=3, has_geometry=False),
-    Format("npy", (".npy",), most_axes=32, has_geometry=False),
+    Format("pictures", (".tif", ".tiff"), most_axes=5, has_geometry=False),
+    NPY,
 )
 _BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes + kind.data_suffixes}
 _SUFFIX = re.compile(r"\.[^.]+(\.gz|\.bz2)?$", re.IGNORECASE)
-_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
+_DATA_FILE = re.compile(rb"^ *(?:data ?file|ElementDataFile) *[:=]+ *(.+?)\s*$", re.MULTILINE)
+_NETWORK_SHARE = re.compile(r"[/\\]{2}")
 
 
 def suffix_of(path: Path) -> str:
@@ -60,7 +64,7 @@ def format_of(path: Path) -> Format | None:
 
 def sibling(path: Path, suffix: str) -> Path:
     """The file of the same stem, whose suffix is in the same case as this one's."""
-    upper = path.name[len(stem_of(path)) :].split(".")[1].isupper()
+    upper = path.name[len(stem_of(path)) + 1 :].partition(".")[0].isupper()
     first, dot, compression = suffix[1:].partition(".")
     return path.with_name(f"{stem_of(path)}.{first.upper() if upper else first}{dot}{compression}")
 
@@ -85,9 +89,27 @@ def data_file(path: Path) -> Path | None:
     kind = format_of(path)
     if kind and kind.data_suffixes:
         return beside(path, *kind.data_suffixes) or sibling(path, kind.data_suffixes[0])
-    if suffix_of(path) not in (".nhdr", ".mhd"):
-        return None
+    return next((file for file in _named_files(path) if file.is_file()), None)
+
+
+def check_data_files(path: Path) -> None:
+    """Reading a pipe or a device that a header names might never end."""
+    for file in _named_files(path):
+        if file.exists() and not file.is_file():
+            raise InputError(f"it names {file} for its voxels, which is no ordinary file")
+
+
+def _named_files(path: Path) -> list[Path]:
+    """Those that a NRRD or MetaImage header names, which need not exist."""
+    if suffix_of(path) not in (".nrrd", ".nhdr", ".mha", ".mhd"):
+        return []
     with path.open("rb") as stream:
-        named = _DATA_FILE.search(stream.read(HEADER_BYTES))
-    found = named and path.parent / named[1].decode(errors="surrogateescape")
-    return found if found and found.is_file() else None
+        header = stream.read(HEADER_BYTES)
+    if not (named := _DATA_FILE.search(header)):
+        return []
+    is_list = named[1].split()[:1] == [b"LIST"]
+    lines = header[named.end() :].splitlines() if is_list else [named[1]]
+    names = [line.decode(errors="surrogateescape").strip() for line in lines if line.strip()]
+    if any(map(_NETWORK_SHARE.match, names)):
+        raise InputError("it names a network share for its voxels; put them beside the header")
+    return [path.parent / name for name in names]

@@ -17,9 +17,12 @@ def table_files(path: Path) -> dict[str, Path]:
 def tables(
     b_values: np.ndarray, directions: np.ndarray | None, affine: np.ndarray
 ) -> dict[str, bytes]:
-    """The files' contents, from one direction for each volume along the scan's own voxel axes."""
+    """The files' contents, from one direction for each volume along the scan's own voxel axes.
+
+    Where no direction is known there is no .bvec, as one of zeros would pass for a measurement.
+    """
     contents = {".bval": _line(b_values)}
-    if directions is not None:
+    if directions is not None and directions[b_values > 0].any():
         lengths = np.linalg.norm(directions, axis=1, keepdims=True)
         units = directions / np.where(lengths > 0, lengths, 1) * (b_values[:, None] > 0)
         if np.linalg.det(affine[:3, :3]) > 0:

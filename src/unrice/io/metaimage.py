@@ -24,7 +24,8 @@ ERRORS = rb"Meta|ncompress"
 class MetaHeader:
     fields: dict[str, str]
     channels: bool  # whether the volumes of a series are the channels of each voxel
-    series_step: float
+    series_step: float = 1.0
+    series_start: float = 0.0
 
 
 def read(path: Path) -> FileScan:
@@ -48,7 +49,7 @@ def read(path: Path) -> FileScan:
     affine[:count, :count], affine[:count, 3] = steps[:count, :count], image.GetOrigin()[:count]
     names = [name for name in image.GetMetaDataKeys() if not name.startswith("ITK_")]
     fields = {name: image.GetMetaData(name) for name in names}
-    header = MetaHeader(fields, channels > 1, (*image.GetSpacing()[3:], 1.0)[0])
+    header = MetaHeader(fields, channels > 1, *image.GetSpacing()[3:4], *image.GetOrigin()[3:4])
     scan = ArrayScan(path, values, LPS_TO_RAS @ affine, header)
     if fields.get("Modality") == "MET_MOD_CT":
         scan.content = "a CT image"
@@ -60,7 +61,7 @@ def outputs(path: Path) -> list[Path]:
 
 
 def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
-    header = like.header if isinstance(like.header, MetaHeader) else MetaHeader({}, False, 1.0)
+    header = like.header if isinstance(like.header, MetaHeader) else MetaHeader({}, False)
     lps = LPS_TO_RAS @ like.affine
     if lps[2, [0, 1, 3]].any():  # a slice that two coordinates cannot place
         values = np.atleast_3d(values)
@@ -73,10 +74,15 @@ def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
     spacing = np.linalg.norm(steps[:count, :count], axis=0)
     image.SetSpacing(spacing.tolist())
     image.SetDirection((steps[:count, :count] / spacing).ravel().tolist())
-    image.SetOrigin([*lps[:3, 3].tolist(), 0.0][:count])
+    image.SetOrigin([*lps[:3, 3].tolist(), header.series_start][:count])
     for name, value in (header.fields | ({"unrice": stamp} if stamp else {})).items():
-        image.SetMetaData(name, value)
+        image.SetMetaData(_valid(name), _valid(value))
     lower = path.with_suffix(suffix_of(path))  # ITK knows no other spelling
     with complaints(ERRORS, OSError("SimpleITK could not write it")):
         itk.WriteImage(image, str(lower), lower.suffix == ".mha", 1)
     lower.rename(path)
+
+
+def _valid(text: str) -> str:
+    """SimpleITK hands out bytes that are not UTF-8, but will not take them back."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")

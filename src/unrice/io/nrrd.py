@@ -33,7 +33,8 @@ def read(path: Path) -> FileScan:
         with expecting("NRRD"):
             fields = nrrd.read_header(line.decode(errors="replace") for line in stream)
             spatial = _spatial(fields)
-        if any("color" in kind.lower() for kind in fields.get("kinds", ())):
+        kinds = [kind.lower() for kind in fields.get("kinds", ())]
+        if any("color" in kind for kind in kinds):
             raise NotMagnitudeError(content.cause(content.COLOUR))
         header = NrrdHeader(fields, tuple(np.argsort(~spatial, kind="stable").tolist()))
         check_shape(_shape(header))
@@ -41,10 +42,19 @@ def read(path: Path) -> FileScan:
         detached = fields.pop("data file", None) or fields.pop("datafile", None)
         with (path.parent / detached).open("rb") if detached else stream as data, expecting("NRRD"):
             values = nrrd.read_data(fields, data)
-    scan = ArrayScan(path, values.transpose(header.axes).reshape(_shape(header)), _affine(fields))
+    values = values.transpose(header.axes).reshape(_shape(header))
+    if "complex" in kinds:
+        from_end = header.axes.index(kinds.index("complex")) - len(kinds)
+        real, imaginary = np.moveaxis(values, from_end, 0)
+        values = real + 1j * imaginary
+    scan = ArrayScan(path, values, _affine(fields))
     scan.header, scan.gradients = header, _gradients(fields, scan.affine)
+    if "DWMRI_b-value" in fields and not scan.gradients:
+        scan.notes += ("it lists no gradient for some volumes, so only NRRD output keeps the rest",)
     if "Segment0_ID" in fields:
         scan.content = content.LABELS
+    elif any(kind.endswith("matrix") for kind in kinds):  # a tensor
+        scan.content = content.COMPUTED
     return scan
 
 
@@ -61,7 +71,7 @@ def holds_gradients(like: Scan) -> bool:
 def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
     if _fits(like):
         stale = {*STALE, *(name.replace(" ", "") for name in STALE)}
-        fields = {name: _ascii(v) for name, v in like.header.fields.items() if name not in stale}
+        fields = {_ascii(k): _ascii(v) for k, v in like.header.fields.items() if k not in stale}
         sizes = fields["sizes"][list(like.header.axes)]
         values = values.reshape(sizes).transpose(np.argsort(like.header.axes))
     else:
@@ -95,6 +105,8 @@ def _blank_the_date(path: Path) -> None:
 
 
 def _ascii(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_ascii, value))
     return value.encode("ascii", "backslashreplace").decode() if isinstance(value, str) else value
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from unrice.errors import InputError, NotMagnitudeError
 from unrice.io import content, gradients
 from unrice.io.entry import Entry, FilePath
-from unrice.io.formats import format_of, header_file
+from unrice.io.formats import check_data_files, format_of, header_file
 from unrice.io.scans import FileScan, reading
 from unrice.io.survey import files_of, is_dicom, survey_export
 from unrice.volume import Volume, gather
@@ -52,6 +52,7 @@ def _open(source: FilePath | Entry) -> FileScan:
 
     path, module = header_file(path), kind.module()
     with reading(path):
+        check_data_files(path)
         scan: FileScan = module.read(path)
         scan.files = files_of(path)
         tables = {name: file.read_bytes() for name, file in gradients.table_files(path).items()}

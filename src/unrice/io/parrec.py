@@ -56,12 +56,10 @@ class ParRecScan(FileScan):
             self._others = self._others[:0]  # a gradient table has no row for them
         self.other_frames = len(self._others)
         if kinds:
-            fate = (
-                "an output file carries them unchanged, last"
-                if self.other_frames
-                else "they are left out"
-            )
-            self.notes = (f"{np.sum(~wanted)} volume(s) hold {kinds}: {fate}",)
+            fate = "left out"
+            if self.other_frames:
+                fate = "not denoised, and a denoised file has them last"
+            self.notes = (f"{np.sum(~wanted)} volume(s) hold {kinds}: they are {fate}",)
 
     def frames(self) -> Iterator[Floats]:
         return map(self._volume, self._magnitudes)

@@ -1,6 +1,7 @@
 """Greyscale PNG and TIFF. The axes are across, down and, in a TIFF of several pages, the page."""
 
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from unrice.errors import InputError, NotMagnitudeError
-from unrice.io import content
+from unrice.io import content, imagej
 from unrice.io.formats import suffix_of
 from unrice.io.proxies import expecting
 from unrice.io.scans import LPS_TO_RAS, ArrayScan, FileScan, rounded
@@ -16,6 +17,7 @@ from unrice.volume import Scan, check_shape
 
 # Name, description, make, model, resolution and its unit, software, date, artist and copyright.
 TIFF_TAGS = (269, 270, 271, 272, 282, 283, 296, 305, 306, 315, 33432)
+BITS, DESCRIPTION, SAMPLE_FORMAT, SIGNED = 258, 270, 339, 2
 PNG_OPTIONS = ("dpi", "exif")
 
 
@@ -27,6 +29,10 @@ class PictureHeader:
     text: dict[str, str]
     png_options: dict[str, Any]
     tiff_tags: dict[int, Any]
+
+    @property
+    def description(self) -> str:
+        return str(self.tiff_tags.get(DESCRIPTION, ""))
 
 
 def read(path: Path) -> FileScan:
@@ -40,8 +46,12 @@ def read(path: Path) -> FileScan:
             raise InputError("its pages differ in size")
         picture.seek(0)
         tags = getattr(picture, "tag_v2", {})
+        values = np.stack([page[..., 0] for page in pages]).T
+        if (tags.get(BITS), tags.get(SAMPLE_FORMAT)) == ((16,), (SIGNED,)):
+            values = values.astype(np.int16)  # which Pillow had widened
+        values = imagej.arranged(values, str(tags.get(DESCRIPTION, "")))
         header = PictureHeader(
-            dtype=pages[0].dtype.newbyteorder("="),
+            dtype=values.dtype.newbyteorder("="),
             is_rgb=picture.mode.startswith("RGB"),
             alphas=[page[..., -1] for page in pages if page.shape[-1] in (2, 4)],
             text=dict(getattr(picture, "text", {})),
@@ -50,7 +60,6 @@ def read(path: Path) -> FileScan:
         )
     if any(page.shape[-1] > 2 and (page[..., 1:3] != page[..., :1]).any() for page in pages):
         raise NotMagnitudeError(content.cause(content.COLOUR))
-    values = np.stack([page[..., 0] for page in pages]).T
     return ArrayScan(path, values if count > 1 else values[..., 0], LPS_TO_RAS.copy(), header)
 
 
@@ -83,7 +92,11 @@ def _deep_channels(path: Path, picture: Any, index: int) -> np.ndarray:
 
 
 def check(path: Path, like: Scan) -> None:
-    whole = isinstance(like.header, PictureHeader) and like.header.dtype.char in "BH"
+    header = like.header if isinstance(like.header, PictureHeader) else None
+    is_hyperstack = header and imagej.hyperstack(header.description, prod(like.shape[2:]))
+    if prod(like.shape[3:]) > 1 and not is_hyperstack:
+        raise InputError(f"{path.name}: this format holds 3 axes, not shape {like.shape}")
+    whole = header and header.dtype.char in "BH"
     if suffix_of(path) == ".png" and not whole:
         raise InputError(f"{path.name}: PNG would round these intensities; use .tif or .nii.gz")
 
@@ -95,9 +108,14 @@ def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
     is_png = suffix_of(path) == ".png"
     if is_png:
         values = rounded(values, header.dtype)
-    elif values.dtype.name not in ("uint8", "uint16", "int32"):
+    elif values.dtype.name not in ("uint8", "uint16", "int16", "int32"):
         values = values.astype(np.float32)
-    planes = values.reshape(*values.shape[:2], -1).T
+    tags = dict(header.tiff_tags)
+    if header.description:
+        tags[DESCRIPTION] = imagej.refreshed(header.description)
+    if values.dtype == np.int16:  # which Pillow would widen
+        values, tags[SAMPLE_FORMAT] = values.view(np.uint16), SIGNED
+    planes = imagej.as_pages(values, header.description).T
     pages = [Image.fromarray(np.ascontiguousarray(plane)) for plane in planes]
     if values.dtype == np.uint8:  # Pillow writes no other depth with several channels
         pages = [page.convert("RGB") for page in pages] if header.is_rgb else pages
@@ -110,4 +128,4 @@ def write(path: Path, values: np.ndarray, like: Scan, stamp: str) -> None:
         pages[0].save(path, "PNG", pnginfo=text, **header.png_options)
     else:
         first, *rest = pages
-        first.save(path, "TIFF", save_all=True, append_images=rest, tiffinfo=header.tiff_tags)
+        first.save(path, "TIFF", save_all=True, append_images=rest, tiffinfo=tags)

@@ -78,6 +78,10 @@ def reading(path: Path) -> Iterator[None]:
         yield
 
 
+def is_invertible(affine: np.ndarray) -> bool:
+    return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine[:3, :3]) == 3)
+
+
 def rounded(values: np.ndarray, dtype: np.dtype, bits: int | None = None) -> np.ndarray:
     """The nearest values that the type holds, in its lowest `bits` if it is an integer type."""
     if dtype.kind not in "iu":

@@ -53,7 +53,7 @@ def _is_free(folder: Path, inputs: Sequence[Path]) -> bool:
     if folder.samefile(".") or os.path.ismount(folder.resolve()):
         raise InputError(f"{folder.resolve()} cannot be replaced; name a new folder inside it")
     held = sorted(folder.iterdir())
-    if foreign := next((path for path in held if not _is_ours(path)), None):
+    if foreign := next((path for path in held if not is_ours(path)), None):
         raise InputError(
             f"{folder} exists and holds {foreign.name}, which unrice did not write; "
             "choose another folder"
@@ -61,7 +61,8 @@ def _is_free(folder: Path, inputs: Sequence[Path]) -> bool:
     return not held
 
 
-def _is_ours(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
+    """Whether it is a DICOM file that unrice wrote."""
     if not path.is_file():
         return False
     with path.open("rb") as stream:

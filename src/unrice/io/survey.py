@@ -16,6 +16,7 @@ from unrice.io.formats import (
     stem_of,
     suffix_of,
 )
+from unrice.io.staging import is_ours
 
 PREAMBLE = 128
 # The first tag of a file with no preamble is in group 2 or 8, in either byte order.
@@ -44,6 +45,8 @@ def survey(folder: FilePath) -> Survey:
                 scans.append(Entry(path, name, files_of(path)))
         except OSError as error:
             scans.append(Entry(path, name, (path,), damage=f"cannot read {path}: {error.strerror}"))
+        except InputError as error:
+            scans.append(Entry(path, name, (path,), damage=f"cannot read {path}: {error}"))
     parts = {file for scan in scans for file in scan.files}
     passed += [PassedOver(path, "it is not a scan") for path in unknown if path not in parts]
     if dicom:
@@ -65,6 +68,8 @@ def survey_export(folder: Path, without: Path | None = None) -> Survey:
     def counts(path: Path) -> bool:
         return without is None or not path.resolve().is_relative_to(without.resolve())
 
+    if any(s.is_dicom and not (counts(s.path) or is_ours(s.files[0])) for s in found.scans):
+        raise InputError(f"{without} holds a series of the input; choose another folder")
     scans = [scan for scan in found.scans if counts(scan.path)]
     others = [PassedOver(s.path, "it is not DICOM") for s in scans if not s.is_dicom]
     passed = [item for item in found.passed_over if counts(item.path)]

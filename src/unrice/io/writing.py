@@ -9,8 +9,8 @@ import numpy as np
 from unrice.arrays import Floats
 from unrice.errors import InputError
 from unrice.io.entry import FilePath
-from unrice.io.formats import DICOM_SUFFIXES, FORMATS, Format, format_of, stem_of, suffix_of
-from unrice.io.scans import FileScan, rounded
+from unrice.io.formats import DICOM_SUFFIXES, FORMATS, NIFTI, Format, format_of, stem_of, suffix_of
+from unrice.io.scans import FileScan, is_invertible, rounded
 from unrice.io.staging import staged
 from unrice.volume import Image, Scan, as_volume, frame_shape, series_frames
 
@@ -73,6 +73,8 @@ class Output:
             raise InputError(f"{name}: this format holds {kind.most_axes} axes, not shape {shape}")
         if _is_dicom(self._like) and (fault := self._like.header.irregularity):
             raise InputError(f"{name}: {fault}, so the series fits no grid; write it as DICOM")
+        if kind.has_geometry and kind is not NIFTI and not is_invertible(self._like.affine):
+            raise InputError(f"{name}: the scan's voxels have no valid size or axes; use .nii.gz")
         if hasattr(kind.module(), "check"):
             kind.module().check(self.path, self._like)
 

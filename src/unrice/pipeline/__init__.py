@@ -9,9 +9,10 @@ from typing import Unpack
 import numpy as np
 
 from unrice.denoising.series import Job, Result
-from unrice.io import FilePath, load, open_scan
+from unrice.io import FilePath, open_scan
 from unrice.noise import rician_frames, sigma_for
 from unrice.options import OptionArguments, Options
+from unrice.pipeline.companions import load_for
 from unrice.pipeline.outputs import Outputs
 from unrice.record import Record, provenance
 from unrice.resources import Progress, silent
@@ -60,8 +61,8 @@ def denoise_file(
     job = Job(
         scan,
         Options(**options),
-        sigma=load(sigma) if isinstance(sigma, str | PathLike) else sigma,
-        mask=load(mask) if isinstance(mask, str | PathLike) else mask,
+        sigma=load_for(scan, sigma) if isinstance(sigma, str | PathLike) else sigma,
+        mask=load_for(scan, mask) if isinstance(mask, str | PathLike) else mask,
         progress=progress,
     )
     outputs = Outputs(scan, force=force, companions=[sigma, mask])

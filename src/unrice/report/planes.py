@@ -7,6 +7,7 @@ from nibabel.analyze import AnalyzeHeader
 from nibabel.orientations import io_orientation
 
 from unrice.arrays import Floats
+from unrice.io.scans import is_invertible
 from unrice.volume import Scan, frame_count, frame_shape, voxel_mm
 
 # A plane's name, the RAS axes through it, down it and across it, and its top and left letters.
@@ -80,19 +81,15 @@ def spacing_mm(scan: Scan) -> tuple[float, ...]:
 def _orientation(scan: Scan) -> np.ndarray:
     """Each axis's nearest RAS axis and sign."""
     is_array = scan.header is None and np.array_equal(scan.affine, np.eye(4))
-    if is_array or not _is_invertible(scan.affine):
+    if is_array or not is_invertible(scan.affine):
         return ROWS_THEN_COLUMNS
     return np.asarray(io_orientation(scan.affine))
 
 
 def _states_orientation(scan: Scan) -> bool:
     """Whether left and right come from the file, and not from a reader's default."""
-    if not _is_invertible(scan.affine):
+    if not is_invertible(scan.affine):
         return False
     if isinstance(scan.header, AnalyzeHeader):  # as NIfTI's is
         return bool(scan.header.get("qform_code") or scan.header.get("sform_code"))
     return not np.array_equal(np.abs(scan.affine), np.eye(4))
-
-
-def _is_invertible(affine: np.ndarray) -> bool:
-    return bool(np.isfinite(affine).all() and np.isfinite(io_orientation(affine)).all())

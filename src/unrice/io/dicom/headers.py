@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.encaps import generate_frames
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
@@ -37,6 +38,7 @@ CLASSES = {
     "Color": content.COLOUR,
 }
 JPEG_ERRORS = rb"Premature end|Corrupt JPEG data: (?!\d extraneous)"  # a little padding is fine
+JPEG_END = b"\xff\xd9"
 GE_IMAGE_TYPES = {1: content.PHASE, 2: content.REAL, 3: content.IMAGINARY}
 
 
@@ -66,6 +68,11 @@ def stored_frames(dataset: Dataset) -> np.ndarray:
     if syntax in (uid.JPEG2000Lossless, uid.JPEG2000):
         dataset.pixel_array_options(decoding_plugin="pillow")  # GDCM aborts on a damaged one
     damaged = InputError(f"its pixels are damaged, or cannot be decoded from {syntax.name}")
+    if syntax in uid.JPEGTransferSyntaxes:  # a stream that ends in zeros decodes without a word
+        count = int(dataset.get("NumberOfFrames") or 1)
+        streams = generate_frames(dataset.PixelData, number_of_frames=count)
+        if not all(JPEG_END in stream for stream in streams):
+            raise damaged
     with complaints(JPEG_ERRORS, damaged) if syntax.is_compressed else nullcontext():
         try:
             pixels = dataset.pixel_array

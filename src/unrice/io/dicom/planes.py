@@ -18,6 +18,9 @@ with warnings.catch_warnings(action="ignore"):  # it calls itself experimental
     from nibabel.nicom import csareader
 
 PHILIPS_FRAME, PHILIPS_SCALE, SIEMENS_TILES = 0x2005140F, 0x2005100E, 0x0019100A
+UIH_TILES = 0x00651051
+PHILIPS_COUNTERS = (0x20051412, 0x20051413, 0x20011008)  # of b-values, gradients and phases
+PHILIPS_SPIN_LABEL = 0x20051429
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,9 @@ def planes_of(path: Path, dataset: Dataset) -> list[Plane]:
     csa = _siemens_header(dataset)
     planes = [_plane(path, Frame(dataset, index), index, csa) for index in range(count)]
     if "MOSAIC" in listed(dataset.get("ImageType")):
-        return [tile for plane in planes for tile in _tiles(plane, dataset, csa)]
+        return [tile for plane in planes for tile in _siemens_tiles(plane, dataset, csa)]
+    if "VFRAME" in listed(dataset.get("ImageType")):
+        return [tile for plane in planes for tile in _uih_tiles(plane, dataset)]
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
         return [replace(plane, position=None) for plane in planes]
     return planes
@@ -161,30 +166,50 @@ def _labels(frame: Frame, diffusion: Diffusion | None) -> dict[str, Any]:
             "CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", "TriggerTime"
         ),
         "indices": frame.numbers(timing, "DimensionIndexValues")[2:],  # after stack and slice
+        "counters": tuple(private(dataset, "PHILIPS", tag) for tag in PHILIPS_COUNTERS),
+        "spin label": str(dataset.get(PHILIPS_SPIN_LABEL)),
         "clock": numbers(dataset.get("AcquisitionTime")),
     }
 
 
-def _tiles(mosaic: Plane, dataset: Dataset, csa: dict[str, tuple[float, ...]]) -> list[Plane]:
+def _siemens_tiles(
+    mosaic: Plane, dataset: Dataset, csa: dict[str, tuple[float, ...]]
+) -> list[Plane]:
     counts = csa.get("NumberOfImagesInMosaic") or private(dataset, "SIEMENS", SIEMENS_TILES, "<u2")
     count = int((*counts, 0)[0])
     if not 0 < count <= min(mosaic.size) ** 2 or mosaic.position is None:
         raise InputError("it is a mosaic, but the Siemens header that counts its slices is gone")
     side = ceil(sqrt(count))
-    rows, columns = (length // side for length in mosaic.size)
+    size = (mosaic.size[0] // side, mosaic.size[1] // side)
     # The position in the header is that of one large slice with the same centre.
-    margin = np.subtract(mosaic.size, (rows, columns))[::-1] / 2
+    margin = np.subtract(mosaic.size, size)[::-1] / 2
     first = mosaic.position + margin @ mosaic.axes
     stated = csa.get("SliceNormalVector", ())
     backwards = len(stated) == 3 and mosaic.normal @ stated < 0
     step = mosaic.normal * mosaic.thickness * (-1 if backwards else 1)
+    return _tiles(mosaic, size, first + np.arange(count)[:, None] * step)
+
+
+def _uih_tiles(grid: Plane, dataset: Dataset) -> list[Plane]:
+    """United Imaging's grid has no empty rows, and lists each slice's position."""
+    items = listed(dataset[UIH_TILES].value) if UIH_TILES in dataset else []
+    positions = [numbers(getattr(item, "ImagePositionPatient", None)) for item in items]
+    if set(map(len, positions)) != {3} or len(positions) > min(grid.size) ** 2:
+        raise InputError("it is a grid of slices, but the UIH header that places them is gone")
+    across = ceil(sqrt(len(positions)))
+    size = (grid.size[0] // ceil(len(positions) / across), grid.size[1] // across)
+    return _tiles(grid, size, np.array(positions))
+
+
+def _tiles(sheet: Plane, size: tuple[int, int], positions: np.ndarray) -> list[Plane]:
+    across = ceil(sqrt(len(positions)))
     return [
         replace(
-            mosaic,
-            corner=(index // side * rows, index % side * columns),
-            size=(rows, columns),
-            position=first + index * step,
+            sheet,
+            corner=(index // across * size[0], index % across * size[1]),
+            size=size,
+            position=position,
             is_tile=True,
         )
-        for index in range(count)
+        for index, position in enumerate(positions)
     ]

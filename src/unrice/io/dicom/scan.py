@@ -13,11 +13,12 @@ from pydicom import Dataset
 
 from unrice.arrays import Floats
 from unrice.errors import InputError, NotMagnitudeError
-from unrice.io import content, gradients
+from unrice.io import content
+from unrice.io.dicom.diffusion import gradient_tables
 from unrice.io.dicom.headers import other_object, read_file, stored_frames
 from unrice.io.dicom.planes import Frame, Plane, planes_of
 from unrice.io.dicom.stacks import Slices, Stack, arrange
-from unrice.io.scans import LPS_TO_RAS, FileScan, reading
+from unrice.io.scans import FileScan, reading
 from unrice.volume import Scan, check_shape
 
 
@@ -65,8 +66,11 @@ class DicomScan(FileScan):
         irregularity = several or stacks[0].irregularity
         distinct = tuple(dict.fromkeys(plane.file for plane in planes))
         self.header = Series(distinct, volumes, self.shape, self.affine, irregularity, seconds)
-        self.gradients = _gradient_tables(volumes, self.affine)
+        weightings = [next(filter(None, slices)).diffusion for slices in volumes]
+        self.gradients = gradient_tables(weightings, self.affine)
         notes = [irregularity, *map(_gaps, stacks)]
+        if self.gradients and ".bvec" not in self.gradients:
+            notes.append("the headers give b-values but no directions, so there is no .bvec")
         notes += [
             f"{count} slice(s) hold {what}: DICOM output copies them, other formats leave them out"
             for what, count in others.items()
@@ -134,13 +138,3 @@ def _gaps(stack: Stack) -> str | None:
         f"{len(missing)} slice(s) are missing (a gap at {shown} of {len(stack.volumes[0])}); "
         "formats other than DICOM hold zeros there"
     )
-
-
-def _gradient_tables(volumes: list[Slices], affine: np.ndarray) -> dict[str, bytes] | None:
-    found = [next(filter(None, slices)).diffusion for slices in volumes]
-    b_values = np.array([each.b_value if each else 0 for each in found])
-    if not b_values.any():
-        return None
-    in_lps = np.array([each.direction if each else (0, 0, 0) for each in found], float)
-    directions = gradients.along_voxel_axes(in_lps @ LPS_TO_RAS[:3, :3], affine)
-    return gradients.tables(b_values, directions, affine)

@@ -1,8 +1,9 @@
 """Arranging slices into volumes: by their positions, never by their instance numbers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from unrice.io.scans import LPS_TO_RAS
 SAME_AXES = 1e-3  # of a pixel's width
 SAME_PLACE_MM = 0.01
 OFF_GRID = 0.05  # of a slice step
-FOLLOWED_MM, FOLLOWED_AXES = 15, 0.1  # how far prospective motion correction moves a mosaic
+FOLLOWED_MM, FOLLOWED_AXES = 15, 0.1  # how far prospective motion correction moves a volume
 LEADING_LABELS = ("echo", "echo number", "time", "acquisition")
 
 Slices = list[Plane | None]  # None is a missing slice
@@ -49,12 +50,18 @@ def _alike(one: Plane, other: Plane, tolerance: float) -> bool:
 
 
 def _held_still(planes: list[Plane]) -> list[Plane]:
-    """Mosaics that follow a moving head are one time series, on the first one's grid."""
-    firsts: dict[tuple[int, int], Plane] = {}
+    """Files of a volume each that follow a moving head are one series, on the first one's grid."""
+    firsts: dict[object, Plane] = {}
+    times: dict[Path, list[object]] = defaultdict(list)
+    for plane in planes:
+        times[plane.file].append(plane.labels["time"])
+    time_points = {file for file, each in times.items() if len(each) > len(set(each)) == 1}
 
     def held(plane: Plane) -> Plane:
-        first = firsts.setdefault(plane.corner, plane)
-        if plane.position is None or not (plane.is_tile and _alike(first, plane, FOLLOWED_AXES)):
+        first = firsts.setdefault((plane.frame, plane.corner), plane)
+        later = plane.file in time_points and plane.labels["time"] != first.labels["time"]
+        follows = (plane.is_tile or later) and _alike(first, plane, FOLLOWED_AXES)
+        if plane.position is None or not follows:
             return plane
         near = np.linalg.norm(plane.position - first.position) < FOLLOWED_MM
         return replace(plane, position=first.position, axes=first.axes) if near else plane
