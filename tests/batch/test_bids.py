@@ -222,3 +222,34 @@ def test_refusals(raw, out, tmp_path, lay_out, refusal):
     assert "not fmap" in refusal("batch", raw, out, "--datatype", "fmap")
     assert "no scan" in refusal("batch", raw, out, "--datatype=dwi", "--participant-label=02")
     assert "BIDS dataset" in refusal("batch", raw / "sub-01", out, "--datatype", "dwi")
+
+
+def test_names_that_lead_to_one_output_do_not_replace_each_other(tmp_path, lay_out):
+    names = ["sub-1_acq-a_desc-x_T1w.nii", "sub-1_desc-x_acq-a_T1w.nii.gz"]
+    raw = lay_out(tmp_path / "raw", DESCRIPTION | {f"sub-1/anat/{name}": 6 for name in names})
+    for _ in range(2):
+        (failure,) = denoise_study(raw, tmp_path / "out", force=True).failed
+        assert failure.scan.endswith(names[1])
+        assert names[0] in failure.cause
+
+
+def test_no_image_of_a_participant_goes_unmentioned(tmp_path, lay_out):
+    expected = {
+        "sub-1/ses-1.5T/anat/sub-1_ses-1.5T_T1w.nii": "to do",
+        "sub-1/T1/sub-1_T1w.nii": "passed over",
+        "sub-1/visit1/anat/sub-1_T1w.nii": "passed over",
+        "sub-1/ses-2/anat/old/sub-1_ses-2_T1w.nii": "passed over",
+        "sub-1/sub-1_T1w.nii": "passed over",
+    }
+    raw = lay_out(tmp_path / "raw", DESCRIPTION | dict.fromkeys([*expected, "sub-1.html"], ""))
+    (raw / "sub-1/round").symlink_to(".")
+    outcomes = plan_study(raw, tmp_path / "out").preview()
+    assert {outcome.scan: outcome.status for outcome in outcomes} == expected
+
+
+def test_an_existing_bidsignore_is_added_to(raw, out, lay_out):
+    lay_out(out, {".bidsignore": "logs"})
+    for _ in range(2):
+        denoise_study(raw, out, participants=["02"])
+    first, *added = (out / ".bidsignore").read_text().splitlines()
+    assert (first, added.count("unrice_summary.*")) == ("logs", 1)

@@ -76,10 +76,11 @@ def test_a_dry_run_lists_the_plan_and_writes_nothing(source, out, command, lay_o
 def test_outputs_inside_the_input_folder_are_never_inputs(source, contents):
     for name in ("first", "first", "more/second", "first"):
         study = denoise_study(source, source / name)
-        assert [o.scan for o in study.outcomes] == ["a.nii.gz", "café 1/b.nii", "notes.txt"]
+        assert [o.scan for o in study.outcomes if o.record] == ["a.nii.gz", "café 1/b.nii"]
+    assert [o.scan for o in study.outcomes if o.cause] == ["notes.txt", "more/second"]
     assert contents(source / "first") == contents(source / "more/second")
     (source / "link").symlink_to(source / "first" / "café 1")
-    assert len(denoise_study(source, source / "first").outcomes) == 3
+    assert len(denoise_study(source, source / "first").outcomes) == 4
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.json"])
@@ -142,3 +143,8 @@ def test_refusals(source, out, tmp_path, refusal):
 )
 def test_the_cores_are_shared(cores, scans, jobs, threads, expected):
     assert share_cores(cores, scans, jobs, threads) == expected
+
+
+def test_the_summary_does_not_name_the_input_folder(source, out):
+    study = denoise_study(source.rename(source.with_name("private-name")), out)
+    assert "private-name" not in study.page.read_text()

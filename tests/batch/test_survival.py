@@ -17,8 +17,6 @@ from distributed import Client
 
 from unrice.batch import denoise_study, ledger, plan_study
 from unrice.batch.job import run_task
-from unrice.batch.processes import Processes
-from unrice.batch.runner import run_tasks
 
 SCANS = {f"sub-{n}/anat/sub-{n}_T1w.nii.gz": 6 for n in range(8)}
 
@@ -101,7 +99,7 @@ def test_a_stopped_run_leaves_no_part_and_resumes(raw, out, expected, stop, star
 
 def test_workers_do_not_outlive_a_killed_run(raw, out, start, until):
     ledger.prepare(out)
-    with ledger.Slot(out, plan_study(raw, out).tasks[0].output).claimed(wait=False):
+    with ledger.Slot.of(out, plan_study(raw, out).tasks[0]).claimed(wait=False):
         run = start("unrice", "batch", raw, out, "--jobs", 1, "--participant-label", 0)
         (worker,) = until(psutil.Process(run.pid).children)
         run.kill()
@@ -118,21 +116,27 @@ def test_a_local_worker_is_killed(raw, out, expected, start, until, contents):
 
 
 def test_a_scan_that_crashes_its_worker_fails_alone(raw, out, tmp_path, monkeypatch):
+    """sub-1 always crashes, and sub-2 whenever another worker holds memory."""
     (tmp_path / "crashing.py").write_text(
-        "import os\n"
+        "import os, pathlib, psutil\n"
         "def job(task, settings, wait):\n"
         "    print('noise on stdout')\n"
-        "    if 'sub-1' in task.scan: os.kill(os.getpid(), 9)\n"
+        "    tried = pathlib.Path(__file__).with_name(task.scan[:5])\n"
+        "    siblings = [p for p in psutil.Process().parent().children() if is_worker(p)]\n"
+        "    crowded = not tried.exists() or len(siblings) > 1\n"
+        "    tried.touch()\n"
+        "    if tried.name == 'sub-1' or tried.name == 'sub-2' and crowded:\n"
+        "        os.kill(os.getpid(), 9)\n"
         "    return task.outcome('denoised')\n"
+        "def is_worker(process):\n"
+        "    try: return process.cmdline() == psutil.Process().cmdline()\n"
+        "    except psutil.Error: return False\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    plan = plan_study(raw, out)
-    with Processes(1) as workers:
-        results = run_tasks(plan.tasks, plan.settings, workers, import_module("crashing").job, 2)
-        *rest, last = filter(None, results)
-    assert [outcome.status for outcome in rest] == ["denoised"] * (len(SCANS) - 1)
-    assert (last.scan[:5], last.status) == ("sub-1", "failed")
-    assert "died of signal 9" in last.cause
+    monkeypatch.setattr("unrice.batch.study.run_task", import_module("crashing").job)
+    (failure,) = denoise_study(raw, out, jobs=2).failed
+    assert failure.scan.startswith("sub-1")
+    assert "died of signal 9" in failure.cause
 
 
 def test_two_runs_share_one_output_folder(raw, out, expected, start, until, contents):

@@ -1,6 +1,7 @@
 """Finding the scans of a BIDS dataset, and the files that each inherits, from names alone."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MAGNITUDES = {
     "perf": {"asl", "m0scan"},
 }
 DATATYPES = {*MAGNITUDES, "fmap", "pet"}
+LAYOUT = re.compile(rf"sub-[^/]*(/ses-[^/]*)?(/({'|'.join(DATATYPES)}))?")
 OTHER_MAPS = {"MTsat", "T1rho", "ADC", "expADC", "FA", "colFA", "trace"}
 MASKS = {"defacemask", "mask", "dseg", "probseg"}
 REPEATS = {"sub", "ses", "run"}  # the entities that leave the protocol as it is
@@ -67,7 +69,8 @@ def find_scans(root: Path) -> Iterator[Task | Outcome]:
 def _walk(root: Path, inside: Path, above: list[Level]) -> Iterator[Task | Outcome]:
     folder = root / inside
     try:
-        names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        with os.scandir(folder) as listing:
+            items = {item.name: item for item in listing if not item.name.startswith(".")}
     except NotADirectoryError:
         return
     except OSError as error:
@@ -76,31 +79,38 @@ def _walk(root: Path, inside: Path, above: list[Level]) -> Iterator[Task | Outco
         return
     level: Level = defaultdict(list)
     images, below = [], []
-    for name in names:
+    for name in sorted(items):
         parsed = Name.parse(name)
-        if _leads_to_scans(inside, name):
+        if _leads_to_scans(inside, items[name]):
             below.append(name)
         elif parsed.extension.lower() not in NIFTI:
             level[parsed.suffix, parsed.extension].append((parsed, folder / name))
         elif inside.parts:
             images.append((name, parsed))
-    levels, present = [*above, level], set(names)
+    levels = [*above, level]
+    datatype = inside.name if LAYOUT.fullmatch(inside.as_posix()) else ""
+    owners: dict[str, str] = {}
     for name, parsed in images:
-        if cause := _objection(inside.name, parsed, twinned=f"{name}.gz" in present):
-            yield Outcome(scan=(inside / name).as_posix(), status="passed over", cause=cause)
+        scan = (inside / name).as_posix()
+        if cause := _objection(datatype, parsed, twinned=f"{name}.gz" in items):
+            yield Outcome(scan=scan, status="passed over", cause=cause)
+        elif (owner := owners.setdefault(parsed.denoised(""), name)) != name:
+            clash = f"its output would have the name of {owner}'s; rename one of them"
+            yield Outcome(scan=scan, status="failed", cause=clash)
         else:
             yield _task(folder / name, inside, parsed, levels)
     for name in below:
         yield from _walk(root, inside / name, levels)
 
 
-def _leads_to_scans(inside: Path, name: str) -> bool:
-    """Derivatives, source data and code are left alone, and so our own outputs are too."""
-    if "." in name or inside.name in DATATYPES:
-        return False
-    if not inside.parts:
-        return name.startswith("sub-")
-    return name in DATATYPES or (len(inside.parts) == 1 and name.startswith("ses-"))
+def _leads_to_scans(inside: Path, item: os.DirEntry[str]) -> bool:
+    """Derivatives, source data and code are left alone, and so our own outputs are too.
+
+    A participant's other folders are searched, so that the images in them can be listed.
+    """
+    if LAYOUT.fullmatch((inside / item.name).as_posix()):  # a broken link is then reported
+        return "." not in item.name or os.path.isdir(item)  # noqa: PTH112
+    return bool(inside.parts) and item.is_dir(follow_symlinks=False)
 
 
 def _objection(datatype: str, name: Name, *, twinned: bool) -> str | None:

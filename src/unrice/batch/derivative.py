@@ -22,7 +22,7 @@ the source under "Sources", and gives the weights, options and noise level under
 unrice_summary.html and unrice_summary.tsv list every scan, and what was passed over.
 """
 # BIDS 1.11 has no rule for a gradient table with a `desc`, yet tools find it by its scan's name.
-BIDSIGNORE = f"unrice_summary.*\n{REPORTS}\n*.bval\n*.bvec\n"
+BIDSIGNORE = ("unrice_summary.*", REPORTS, "*.bval", "*.bvec")
 
 
 def check_target(settings: Settings) -> None:
@@ -41,13 +41,20 @@ def describe(settings: Settings) -> None:
         description = _description(settings) | present
         ours, *others = description["GeneratedBy"]
         description["GeneratedBy"] = [ours | {"Version": settings.version}, *others]
-        texts = {"README": README, ".bidsignore": BIDSIGNORE}
-        texts = {n: t for n, t in texts.items() if not any(settings.target.glob(f"{n}*"))}
+        texts = {} if any(settings.target.glob("README*")) else {"README": README}
+        ignore = settings.target / ".bidsignore"
+        lines = ignore.read_text("utf-8", "replace").splitlines() if ignore.exists() else []
+        if missing := [line for line in BIDSIGNORE if line not in lines]:
+            texts[ignore.name] = "\n".join([*lines, *missing, ""])
         if description != present:
             texts[DESCRIPTION] = _text(description)
         for name, text in texts.items():
             (slot.draft / name).write_text(text, encoding="utf-8")
             (slot.draft / name).replace(settings.target / name)
+
+
+def title(settings: Settings) -> str:
+    return str(_read(settings.target / DESCRIPTION).get("Name", settings.target.name))
 
 
 def inherited_metadata(task: Task) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from unrice.batch.stamps import Stamp
-from unrice.batch.task import Outcome
+from unrice.batch.task import Outcome, Task
 from unrice.errors import InputError
 from unrice.record import Record
 
@@ -33,7 +33,9 @@ class BusyError(Exception):
 class Receipt:
     """Files are named relative to the input or the output folder."""
 
-    outcome: Outcome | None = None
+    outcome: Outcome | None = None  # of the run that wrote the outputs
+    refusal: Outcome | None = None  # of a later run, which left them as they were
+    source_key: str = ""
     recipe: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Stamp] = field(default_factory=dict)
     outputs: dict[str, Stamp] = field(default_factory=dict)
@@ -43,6 +45,16 @@ class Receipt:
 def prepare(target: Path) -> None:
     for name in ("locks", "drafts", "receipts"):
         (target / STATE / name).mkdir(parents=True, exist_ok=True)
+    # `datalad save` would turn the locks into read-only links, which cannot be locked.
+    with suppress(FileExistsError), (target / STATE / ".gitignore").open("x") as ignored:
+        ignored.write("locks\ndrafts\n")
+
+
+def other_receipts(target: Path, tasks: Iterable[Task]) -> Iterator[Receipt]:
+    """Those of every slot but these tasks'."""
+    paths = set((target / STATE / "receipts").glob("*.json"))
+    for path in sorted(paths and paths - {Slot.of(target, task).receipt for task in tasks}):
+        yield _read(path, target)
 
 
 def clear_dead_drafts(target: Path) -> None:
@@ -64,10 +76,16 @@ def _locked(target: Path, key: str, *, wait: bool) -> Iterator[None]:
 class Slot:
     """The state of one output, and of the files that go with it."""
 
-    def __init__(self, target: Path, name: str | Path) -> None:
+    def __init__(self, target: Path, name: str | Path, known_as: Path | None = None) -> None:
         self._target, self._name = target, Path(name).as_posix()
-        self._key = hashlib.sha256(os.fsencode(self._name)).hexdigest()[:24]
-        self._receipt = target / STATE / "receipts" / f"{self._key}.json"
+        key = os.fsencode(Path(known_as or name).as_posix())
+        self._key = hashlib.sha256(key).hexdigest()[:24]
+        self.receipt = target / STATE / "receipts" / f"{self._key}.json"
+
+    @classmethod
+    def of(cls, target: Path, task: Task) -> "Slot":
+        """A BIDS scan stays the same scan when it is compressed, and so keeps its slot."""
+        return cls(target, task.output, task.sidecar)
 
     @property
     def _scratch(self) -> Path:
@@ -89,20 +107,13 @@ class Slot:
         return self._scratch / "new"
 
     def read(self) -> Receipt:
-        """An empty receipt if there is none, or if it is damaged."""
-        try:
-            stored = json.loads(self._receipt.read_bytes())
-            if stored.pop("format_version") <= FORMAT_VERSION:
-                return _receipt(**stored)
-        except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
-            return Receipt()
-        raise InputError(f"a newer unrice wrote {self._target}; upgrade to carry on there")
+        return _read(self.receipt, self._target)
 
     def write(self, receipt: Receipt) -> None:
         draft = self._scratch / "receipt"
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(receipt)}), "ascii")
         _flush(draft)
-        draft.replace(self._receipt)
+        draft.replace(self.receipt)
 
     def owned(self) -> dict[str, Stamp]:
         """The files that are still as this slot wrote them."""
@@ -177,9 +188,19 @@ def _flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
-def _receipt(outcome: dict[str, Any] | None, recipe: dict[str, Any], **files: Any) -> Receipt:
-    stamps = {role: {name: Stamp(*s) for name, s in named.items()} for role, named in files.items()}
-    return Receipt(outcome=_outcome(**outcome) if outcome else None, recipe=recipe, **stamps)
+def _read(path: Path, target: Path) -> Receipt:
+    """An empty receipt if there is none, or if it is damaged."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format_version") <= FORMAT_VERSION:
+            for role in ("inputs", "outputs", "former"):
+                stored[role] = {name: Stamp(*stamp) for name, stamp in stored[role].items()}
+            for role in ("outcome", "refusal"):
+                stored[role] = stored[role] and _outcome(**stored[role])
+            return Receipt(**stored)
+    except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
+        return Receipt()
+    raise InputError(f"a newer unrice wrote {target}; upgrade to carry on there")
 
 
 def _outcome(record: dict[str, Any] | None, **fields: Any) -> Outcome | None:

@@ -19,12 +19,17 @@ def find_scans(source: Path, target: Path) -> Iterator[Task | Outcome]:
     def in_target(folder: Path) -> bool:
         return not source.is_relative_to(target) and folder.resolve().is_relative_to(target)
 
+    outputs: set[Path] = set()
+
     @cache
     def is_output(folder: Path) -> bool:
         if folder in (source, folder.parent):
             return False
         written = target if in_target(folder) else folder
-        return (written / STATE).is_dir() or is_output(folder.parent)
+        if (written / STATE).is_dir():
+            outputs.add(written)
+            return True
+        return is_output(folder.parent)
 
     found = survey(source)
     others = {passed.path for passed in found.passed_over}
@@ -46,6 +51,10 @@ def find_scans(source: Path, target: Path) -> Iterator[Task | Outcome]:
         if passed.path not in copied and not is_output(folder):
             scan = passed.path.relative_to(source)
             yield Outcome(scan=scan.as_posix(), status=_status(passed), cause=passed.cause)
+    for folder in sorted(outputs - {target}):
+        scan = folder.relative_to(source)
+        cause = "it is the output folder of another run, and so is not searched"
+        yield Outcome(scan=scan.as_posix(), status="passed over", cause=cause)
 
 
 def _status(passed: PassedOver) -> Status:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
-from unrice.batch import bids, derivative, mirror, summary
-from unrice.batch.job import check_output, finished, refusal
+from unrice.batch import bids, derivative, earlier, mirror, summary
+from unrice.batch.job import refusal
 from unrice.batch.task import Outcome, Settings, Task
 from unrice.errors import InputError
 from unrice.io import FilePath
@@ -24,15 +24,17 @@ class Plan:
 
     def preview(self) -> Iterator[Outcome]:
         """Each scan as it stands: "to do", denoised earlier, or left out with its cause."""
-        for task in self.tasks:
-            earlier = finished(task, self.settings, read=True)
-            try:
-                check_output(task, self.settings)
-            except InputError as error:
-                yield refusal(task, self.settings, error)
-            else:
-                yield earlier or replace(task.outcome("to do"), output=task.output.as_posix())
+        yield from map(self._foreseen, self.tasks)
         yield from self.left_out
+
+    def _foreseen(self, task: Task) -> Outcome:
+        if outcome := earlier.finished(task, self.settings):
+            return outcome
+        try:
+            earlier.check_output(task, self.settings)
+        except InputError as error:
+            return refusal(task, self.settings, error)
+        return replace(task.outcome("to do"), output=task.output.as_posix())
 
 
 def plan_study(
@@ -53,14 +55,17 @@ def plan_study(
     if is_bids:
         derivative.check_target(settings)
         found = list(bids.find_scans(settings.source))
-        chosen, unselected = _select(found, participants, datatypes, settings.source)
     elif participants or datatypes:
         raise InputError(
             f"participants and datatypes select from a BIDS dataset, but {source} "
             f"lacks a {bids.DESCRIPTION} or sub-* folders"
         )
     else:
-        chosen, unselected = list(mirror.find_scans(settings.source, settings.target)), []
+        found = list(mirror.find_scans(settings.source, settings.target))
+    found += list(earlier.orphans(found, settings))
+    chosen, unselected = (
+        _select(found, participants, datatypes, settings.source) if is_bids else (found, [])
+    )
     plan = Plan(
         settings=settings,
         is_bids=is_bids,
@@ -142,7 +147,7 @@ def _check_inputs_are_safe(plan: Plan) -> None:
         inside = source.relative_to(target)
         if any(task.output.is_relative_to(inside) for task in plan.tasks):
             raise InputError(f"outputs would land inside {source}; choose another output folder")
-    if plan.settings.force:  # a link may lead from the input folder to the output folder
+    if target.exists():  # a link may lead from the input folder to the output folder
         inputs = {path.resolve() for task in plan.tasks for path in task.inputs}
         places = inputs | {path.parent for path in inputs}
         for task in plan.tasks:

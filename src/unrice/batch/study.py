@@ -1,13 +1,14 @@
 """A whole run: from a plan to the outputs and their summary."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from unrice.batch import derivative, ledger, summary
-from unrice.batch.job import finished, run_task
+from unrice.batch import derivative, earlier, ledger, summary
+from unrice.batch.job import run_task
 from unrice.batch.plan import Plan, plan_study
 from unrice.batch.processes import Processes
 from unrice.batch.runner import run_tasks
@@ -93,7 +94,7 @@ def run_study(
     if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
         raise InputError(f"jobs must be a whole number from 1, not {jobs}")
     settings = plan.settings
-    outcomes = {task.scan: finished(task, settings, read=False) for task in plan.tasks}
+    outcomes = {task.scan: earlier.finished(task, settings, "dates") for task in plan.tasks}
     pending = [task for task in plan.tasks if outcomes[task.scan] is None]
     sizes = {task.scan: _size(task) for task in pending}
     done, total = 0, sum(sizes.values())
@@ -119,20 +120,28 @@ def _workers(
     tasks: Sequence[Task], settings: Settings, jobs: int | None, scheduler: str | None
 ) -> Iterator[Iterator[Outcome | None]]:
     """The tasks' outcomes, on which work begins when the first is asked for."""
-    try:
+    with ExitStack() as stack:
+        stack.callback(_tidy, settings.target)
         if scheduler is not None:
             from unrice.batch import cluster
 
-            with cluster.connected(scheduler) as executor:
-                at_once = jobs or QUEUED_ON_CLUSTER
-                yield run_tasks(tasks, settings, executor, cluster.denoise_scan, at_once)
+            first = stack.enter_context(cluster.connected(scheduler))
+            at_once = jobs or QUEUED_ON_CLUSTER
+            yield run_tasks(tasks, settings, cluster.denoise_scan, first, at_once, lambda: first)
         else:
             jobs, threads = share_cores(thread_count(), len(tasks), jobs, settings.options.threads)
-            with Processes(jobs) as executor:
-                yield run_tasks(tasks, settings.with_threads(threads), executor, run_task, 2 * jobs)
-    finally:
-        with suppress(OSError):
-            ledger.clear_dead_drafts(settings.target)
+            first = stack.enter_context(Processes(jobs))
+
+            def alone() -> Executor:
+                first.shutdown()  # idle workers hold memory too
+                return stack.enter_context(Processes(1))
+
+            yield run_tasks(tasks, settings.with_threads(threads), run_task, first, 2 * jobs, alone)
+
+
+def _tidy(target: Path) -> None:
+    with suppress(OSError):
+        ledger.clear_dead_drafts(target)
 
 
 def share_cores(cores: int, scans: int, jobs: int | None, threads: int | None) -> tuple[int, int]:
@@ -153,9 +162,4 @@ def _size(task: Task) -> int:
 def _as_other_runs_left(plan: Plan) -> Iterator[Outcome]:
     """So that runs on one participant each add up to one summary."""
     for item in plan.unselected:
-        if isinstance(item, Outcome):
-            yield item
-        elif outcome := ledger.Slot(plan.settings.target, item.output).read().outcome:
-            yield replace(outcome, earlier=True)
-        else:
-            yield item.outcome("not selected")
+        yield item if isinstance(item, Outcome) else earlier.unselected(item, plan.settings)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
-from unrice.batch import bids, outliers, table
+from unrice.batch import bids, derivative, outliers, table
 from unrice.batch.ledger import Receipt, Slot
 from unrice.batch.task import Outcome, Settings, passed_over_by_cause
 
@@ -20,14 +20,17 @@ def write(settings: Settings, gather: Callable[[], Iterable[Outcome]]) -> dict[s
     """Return the outliers. `gather` is called under a lock, so the last run to end sees it all."""
     from unrice.batch.page import page  # workers have no use for its imports
 
+    is_bids = bids.is_dataset(settings.source)
+    # Never the input folder's name, which may be a patient's.
+    name = derivative.title(settings) if is_bids else settings.target.name
     slot = Slot(settings.target, TABLE)
     with slot.claimed(wait=True):
         outcomes = sorted(gather(), key=attrgetter("scan"))
-        groups = outliers.groups(outcomes, trust_kinds=bids.is_dataset(settings.source))
+        groups = outliers.groups(outcomes, trust_kinds=is_bids)
         flagged = {scan: why for group in groups for scan, why in group.outliers().items()}
         rows = [table.row(outcome, flagged) for outcome in outcomes]
         table.write(slot.draft / TABLE, rows)
-        text = page(settings.source.name, rows, groups, passed_over_by_cause(outcomes))
+        text = page(name, rows, groups, passed_over_by_cause(outcomes))
         (slot.draft / PAGE).write_text(text, encoding="utf-8")
         slot.publish(Receipt(), force=settings.force)
     return flagged

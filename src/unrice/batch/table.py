@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from unrice.batch.task import Outcome
-from unrice.record import provenance
+from unrice.record import Record, provenance
 
 COLUMNS = (
     *("scan", "status", "noise_percent", "sigma", "peak_snr", "seconds", "outlier", "warnings"),
@@ -34,9 +34,16 @@ def row(outcome: Outcome, outliers: dict[str, str]) -> Row:
             "warnings": "; ".join(record.warnings),
             "noise_model": record.noise,
             "shape": "x".join(map(str, record.shape)),
-            "made_by": provenance(record.method, record.weights),
+            "made_by": _maker(record),
         }
     return values
+
+
+def _maker(record: Record) -> str:
+    """With the options that were given, since runs with different ones may share a folder."""
+    strength = f", strength {record.strength:g}" * (record.strength != 1)
+    coils = f", {record.coils} coils" if record.coils and not record.coils_assumed else ""
+    return provenance(record.method, record.weights) + strength + coils
 
 
 def write(path: Path, rows: Iterable[Row]) -> None:

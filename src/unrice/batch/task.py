@@ -1,11 +1,14 @@
 """What goes to a worker, and what comes back: paths and a Record, never voxels."""
 
+import hashlib
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from unrice.io import Entry
+from unrice.io.formats import stem_of
 from unrice.options import Options
 from unrice.record import Record
 from unrice.version import __version__
@@ -52,6 +55,13 @@ class Task:
         return self.entry.name
 
     @property
+    def sidecar(self) -> Path | None:
+        """The one that is written for it in a BIDS derivative."""
+        if self.sidecars is None:
+            return None
+        return self.output.with_name(f"{stem_of(self.output)}.json")
+
+    @property
     def report(self) -> Path:
         return Path(REPORTS, f"{self.output}.html")
 
@@ -81,6 +91,19 @@ class Settings:
         options = asdict(self.options)
         del options["method"], options["threads"]
         return {"version": self.version, "weights": self.weights, **options}
+
+    @property
+    def source_key(self) -> str:
+        """Tells one input folder from another, without naming it."""
+        return hashlib.sha256(os.fsencode(self.source)).hexdigest()[:16]
+
+    def named(self, inputs: Iterable[Path]) -> dict[str, Path]:
+        """By their names in the input folder. A detached header's voxels may lie anywhere."""
+        source = self.source
+        return {
+            (path.relative_to(source) if path.is_relative_to(source) else path).as_posix(): path
+            for path in inputs
+        }
 
     def with_threads(self, threads: int) -> "Settings":
         return replace(self, options=replace(self.options, threads=threads))
