@@ -48,6 +48,11 @@ def test_each_magnitude_series_is_denoised_and_the_rest_listed(export, tmp_path,
         assert cause in printed.err
 
 
+def test_a_note_names_its_series(export, tmp_path, command):
+    (export / "DICOM" / "ST0" / "IM0003").unlink()
+    assert "002__T1_w: 1 slice(s) are missing" in command("denoise", export, tmp_path / "out").err
+
+
 def test_an_earlier_output_inside_the_export_is_not_denoised_again(export, command, refusal):
     command("denoise", export, export / "out")
     assert "--force" in refusal("denoise", export, export / "out")

@@ -178,6 +178,12 @@ def test_a_field_map_in_a_par_file_is_copied(tmp_path):
     assert same.all(axis=(0, 1, 2)).tolist() == [False, True]
 
 
+def test_a_field_mapping_scan_s_magnitude_is_known_by_its_own_code(tmp_path):
+    volume = unrice.load(par_with_noise(tmp_path, "umass_anonymized.PAR"))
+    assert volume.shape == (80, 80, 37)
+    assert "1 volume(s) hold a phase image" in volume.notes[0]
+
+
 def test_par_gradients_agree_with_dcm2niix(tmp_path):
     source = par_with_noise(tmp_path, "DTI.PAR")
     unrice.save(unrice.load(source), tmp_path / "out.nii")
@@ -309,6 +315,12 @@ def test_a_sidecar_s_image_type_may_be_one_string(tmp_path, stored):
     (tmp_path / "in.json").write_text(json.dumps({"ImageType": r"ORIGINAL\PRIMARY\P\ND"}))
     with pytest.raises(unrice.NotMagnitudeError, match="phase"):
         unrice.io.open_scan(source)
+
+
+def test_a_faulty_sidecar_is_noted(tmp_path, stored):
+    (tmp_path / "in.json").write_text('{"ImageType": ["P"],}')
+    scan = unrice.io.open_scan(write_nifti(tmp_path / "in.nii", stored))
+    assert "sidecar cannot be read" in scan.notes[0]
 
 
 def test_nifti_needs_no_other_format_s_library(scan, tmp_path):

@@ -93,7 +93,7 @@ def _denoise_several(found: "Survey", arguments: Namespace) -> None:
             **shared.denoising_options(arguments),
         )
     for record in done.records:
-        _print(record, arguments)
+        _print(record, arguments, about=f"{record.output}: ")
     for item in done.passed_over:
         print_note(item, arguments)
     for failure in done.failures:
@@ -102,9 +102,9 @@ def _denoise_several(found: "Survey", arguments: Namespace) -> None:
         raise UnriceError(f"{len(done.records)} series denoised, {len(done.failures)} failed")
 
 
-def _print(record: "Record", arguments: Namespace) -> None:
+def _print(record: "Record", arguments: Namespace, about: str = "") -> None:
     from unrice.record import provenance
 
     made_by = provenance(record.method, record.weights)
     summary = f"{record.output}: {noise_level(record)}, {record.seconds:.1f} s, {made_by}"
-    print_record(record, arguments, summary)
+    print_record(record, arguments, summary, about)

@@ -29,9 +29,9 @@ def print_note(note: object, arguments: Namespace) -> None:
         tell("note", note)
 
 
-def print_record(record: "Record", arguments: Namespace, summary: str) -> None:
+def print_record(record: "Record", arguments: Namespace, summary: str, about: str = "") -> None:
     for warning in record.warnings:
-        print_note(warning, arguments)
+        print_note(about + warning, arguments)
     if arguments.json:
         print(record.to_json())
     elif not arguments.quiet:

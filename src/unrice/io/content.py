@@ -43,17 +43,14 @@ def from_name(path: Path) -> str | None:
 
 
 def from_sidecar(path: Path) -> str | None:
-    """From the JSON file that a converter leaves beside a scan."""
+    """From the JSON file that a converter leaves beside a scan. Raises if that is faulty."""
     if (file := beside(path, ".json")) is None:
         return None
-    try:
-        fields = json.loads(file.read_bytes())
-        if (modality := fields.get("Modality")) in ("CT", "PT", "US", "NM"):
-            return f"a {modality} image"
-        words = fields.get("ImageType", ())
-        content = from_image_type(words.split("\\") if isinstance(words, str) else words)
-    except (OSError, ValueError, AttributeError, TypeError):
-        return None  # then it is no sidecar
+    fields = json.loads(file.read_bytes())
+    if (modality := fields.get("Modality")) in ("CT", "PT", "US", "NM"):
+        return f"a {modality} image"
+    words = fields.get("ImageType") or ()
+    content = from_image_type(words.split("\\") if isinstance(words, str) else words)
     return content if content in (PHASE, FIELD_MAP) else None
 
 

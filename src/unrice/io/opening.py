@@ -19,7 +19,10 @@ def open_scan(source: FilePath | Entry) -> FileScan:
     scan, path = _open(source), Path(source)
     found = scan.content
     if format_of(path) and path.is_file():
-        found = found or content.from_name(path) or content.from_sidecar(path)
+        try:
+            found = found or content.from_name(path) or content.from_sidecar(path)
+        except (OSError, ValueError, AttributeError, TypeError):
+            scan.notes += ("its JSON sidecar cannot be read, so it was taken for a magnitude",)
     if found:
         raise NotMagnitudeError(f"{path}: {content.cause(found)}")
     return scan

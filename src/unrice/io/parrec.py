@@ -14,11 +14,12 @@ from unrice.io.proxies import expecting
 from unrice.io.scans import FileScan, reading
 from unrice.volume import as_floats, check_shape
 
-MAGNITUDE = 0
+MAGNITUDES = (0, 16)  # 16 and 17 are those of some field-mapping scans
 IMAGE_TYPES = {
     1: content.REAL,
     2: content.IMAGINARY,
     3: "a phase or field map",
+    17: content.PHASE,
     18: content.FIELD_MAP,
 }
 
@@ -37,8 +38,8 @@ class ParRecScan(FileScan):
 
         volumes = self.header.get_sorted_slice_indices().reshape(-1, whole[2])
         types = self.header.image_defs["image_type_mr"][volumes[:, 0]]
-        wanted = types == MAGNITUDE
-        kinds = " and ".join(sorted({IMAGE_TYPES.get(t, content.COMPUTED) for t in types[~wanted]}))
+        wanted = np.isin(types, MAGNITUDES)
+        kinds = ", ".join(sorted({IMAGE_TYPES.get(t, content.COMPUTED) for t in types[~wanted]}))
         if not wanted.any():
             raise NotMagnitudeError(content.cause(kinds))
         self._magnitudes, self._others = volumes[wanted], volumes[~wanted]

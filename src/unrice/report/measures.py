@@ -51,7 +51,7 @@ def measure(result: Result, voxel_mm: tuple[float, ...]) -> Measures:
         return Measures(0.0, None, None)
     noisy, denoised, sigma = noisy[body], denoised[body], sigma[body]
     snr = np.abs(denoised) / sigma
-    in_plane = slice_axis_first(shape, voxel_mm)[1:]
+    in_plane = slice_axis_first(shape, np.diag(voxel_mm))[1:]
     edginess = _edginess(result.denoised, [index[body] for index in where], in_plane)
     anatomy = _anatomy((noisy - denoised) / reference, edginess, snr, sigma / reference)
     return Measures(float(np.median(sigma)), float(np.median(snr)), anatomy)
