@@ -42,14 +42,17 @@ def network_inputs(image: Floats, valid: Floats) -> dict[str, Floats]:
     return {"image": image, "valid": valid, "steps": _differences(image, valid)}
 
 
-def slice_axis_first(shape: Sequence[int], voxel_mm: Sequence[float]) -> tuple[int, ...]:
+def slice_axis_first(shape: Sequence[int], affine: np.ndarray) -> tuple[int, ...]:
     """The order in which the networks see a volume's axes, whatever order the file has.
 
     First comes an axis of very few slices, else a clearly thicker one, else the shortest.
     """
+    steps = np.nan_to_num(affine[:3, :3])
+    spacing, direction = np.linalg.norm(steps, axis=0).round(4), np.abs(steps).argmax(axis=0)
 
-    def rank(axis: int) -> tuple[int, bool, int, float, int]:
-        thick = voxel_mm[axis] == max(voxel_mm) > THICK_RATIO * min(voxel_mm)
-        return min(shape[axis], FEW_SLICES), not thick, shape[axis], -voxel_mm[axis], -axis
+    def rank(axis: int) -> tuple[float, ...]:
+        thick = spacing[axis] == spacing.max() > THICK_RATIO * spacing.min()
+        few = min(shape[axis], FEW_SLICES)
+        return few, not thick, shape[axis], -spacing[axis], -direction[axis], -axis
 
     return tuple(sorted(range(3), key=rank))

@@ -1,4 +1,7 @@
-"""What a frame's values say about it: its scale, whether it is signed, and what was masked."""
+"""What a frame's values say about it: what was measured, its scale, and whether it is signed.
+
+Frames here are finite and 3-D, with the slice axis first.
+"""
 
 import itertools
 
@@ -8,9 +11,11 @@ from unrice.arrays import Bools, Floats
 from unrice.noise import reference_intensity
 
 SAMPLE_SIZE = 100_000
-SIGNED_SHARE = 0.002
-NEGLIGIBLE = 1e-4  # of the scale
-RINGING_RATIO = 2.5
+PATCH = 5  # voxels a side, in plane: noise never leaves a square this large at one value
+FILL_SHARE = 0.1  # of the voxels at a fill value, at least this many lie in such squares
+MAX_FILLS = 3
+SIGNED_SHARE = 0.001
+RINGING_RATIO = 6.0
 
 
 def sample(values: np.ndarray) -> np.ndarray:
@@ -25,42 +30,72 @@ def intensity_scale(frame: Floats) -> float:
     return reference_intensity(few if np.count_nonzero(few) > 1000 else frame)
 
 
-def is_signed(frame: Floats, scale: float) -> bool:
-    """Whether a finite frame holds true negative values, and so is no magnitude image.
-
-    Spline resampling also leaves negatives, but each lies beside a much larger positive value.
-    """
-    negative = np.flatnonzero(frame < -NEGLIGIBLE * scale)
-    enough = SIGNED_SHARE * np.count_nonzero(frame)
-    if len(negative) <= max(enough, 1):
-        return False
-    chosen = negative[:: len(negative) // 5000 + 1]
-    where = np.array(np.unravel_index(chosen, frame.shape))
-    last = np.array(frame.shape)[:, None] - 1
-    neighbours = [
-        frame[tuple(np.clip(where + np.array(offset)[:, None], 0, last))]
-        for offset in itertools.product((-1, 0, 1), repeat=3)
-    ]
-    freestanding = np.max(neighbours, axis=0) / RINGING_RATIO < -frame[tuple(where)]
-    return bool(freestanding.mean() * len(negative) > enough)
+def measured(frame: Floats) -> Bools:
+    """The voxels that hold a measurement, not a value left by masking, padding or clipping."""
+    kept = np.ones(frame.shape, bool)
+    squares = _flat_squares(frame)
+    corners = frame[:, : squares.shape[1], : squares.shape[2]][squares]
+    values, counts = np.unique(corners[:: len(corners) // SAMPLE_SIZE + 1], return_counts=True)
+    for value in {0.0, *values[np.argsort(-counts)[:MAX_FILLS]].tolist()}:
+        same = frame == value
+        if not same.any():
+            continue
+        patchy = np.count_nonzero(corners == value) > FILL_SHARE * np.count_nonzero(same)
+        if not _is_crossed(frame, value):
+            kept &= ~same if patchy or value == 0 else True
+        elif patchy:
+            kept &= ~_patches(same, squares)
+    return kept
 
 
-def measured(frame: Floats, *, signed: bool) -> Bools:
-    """The voxels that hold a measurement, rather than the zero that a mask leaves.
+def _flat_squares(frame: Floats) -> Bools:
+    """Whether the square that starts at each voxel holds one value."""
+    flat = (frame[:, :-1, :-1] == frame[:, 1:, :-1]) & (frame[:, :-1, :-1] == frame[:, :-1, 1:])
+    for _ in range(PATCH - 2):
+        flat = flat[:, :-1] & flat[:, 1:]
+        flat = flat[:, :, :-1] & flat[:, :, 1:]
+    return np.asarray(flat)
 
-    Signed whole numbers pass through zero all the time, so there a mask is a patch of zeros.
-    """
-    zero = frame == 0
-    if not signed or not zero.any() or not _is_quantised(frame):
-        return np.asarray(~zero)
+
+def _is_crossed(frame: Floats, value: float) -> bool:
+    """Whether measurements also land on this value, as whole numbers on both sides of it do."""
+    few = sample(frame)
+    few = few[few != value]
+    below = np.count_nonzero(few < value)
+    on_both_sides = min(below, len(few) - below) > 0.005 * len(few)
+    return bool(on_both_sides and len(np.unique(few)) < len(few) / 4)
+
+
+def _patches(same: Bools, squares: Bools) -> Bools:
     from scipy import ndimage  # slow to import, and seldom needed
 
-    plane = np.ones((1, 3, 3), bool)
-    patches = ndimage.binary_erosion(zero, plane, border_value=1)
-    return np.asarray(~ndimage.binary_dilation(patches, plane, iterations=3, mask=zero))
+    seeds = np.zeros_like(same)
+    seeds[:, : squares.shape[1], : squares.shape[2]] = squares
+    return np.asarray(ndimage.binary_dilation(seeds & same, iterations=3 * PATCH, mask=same))
 
 
-def _is_quantised(frame: Floats) -> bool:
-    few = sample(frame)
-    few = few[few != 0]
-    return len(np.unique(few)) < len(few) / 4
+def is_signed(frame: Floats, sigma: Floats | float) -> bool:
+    """Whether the frame holds true negative values, and so is no magnitude image.
+
+    Spline resampling also leaves negatives. They are slight beside the noise, or lie next to a far
+    larger value, or die away within a few voxels into what was a mask.
+    """
+    if frame.min() >= 0:
+        return False
+    negative = np.flatnonzero(frame < -0.5 * sigma)
+    enough = max(SIGNED_SHARE * np.count_nonzero(frame), 1)
+    if len(negative) <= enough:
+        return False
+    where = np.array(np.unravel_index(negative[:: len(negative) // 5000 + 1], frame.shape))
+    last = np.array(frame.shape)[:, None] - 1
+    depth = -frame[tuple(where)]
+
+    def at(offset: np.ndarray) -> Floats:
+        return np.asarray(frame[tuple(np.clip(where + offset[:, None], 0, last))])
+
+    around = [at(np.array(offset)) for offset in itertools.product((-1, 0, 1), repeat=3)]
+    ringing = np.max(around, axis=0) / RINGING_RATIO > depth
+    for direction in (*np.eye(3, dtype=int), *-np.eye(3, dtype=int)):
+        beyond = np.abs([at(distance * direction) for distance in (3, 4, 5)]).max(axis=0)
+        ringing |= beyond < depth / RINGING_RATIO
+    return bool(np.mean(~ringing) * len(negative) > enough)

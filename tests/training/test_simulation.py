@@ -4,7 +4,8 @@ import pytest
 from unrice.training.simulation.acquisition import acquire
 from unrice.training.simulation.lesions import with_lesions
 from unrice.training.simulation.patches import Patches
-from unrice.training.sources import find_scans, load_source
+from unrice.training.sources import load_source
+from unrice.training.subjects import find_scans
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +16,9 @@ def flat_scans():
 
 
 def unit_noise(scan):
-    return np.where(scan.noisy != 0, (scan.noisy - scan.clean) / scan.sigma, np.nan)
+    """NaN where a mask took the noise away, or resampling mixed the mask in."""
+    measured = (scan.noisy != 0) & (np.abs(scan.clean) > 0.8 * np.abs(scan.clean).max())
+    return np.where(measured, (scan.noisy - scan.clean) / scan.sigma, np.nan)
 
 
 def test_the_stated_sigma_is_the_true_one(flat_scans):
@@ -57,7 +60,7 @@ def test_lesions_are_small_and_both_bright_and_dark():
 
 
 def test_batches_are_finite_float32_and_repeat_with_their_seed(data):
-    sources = [load_source(scan, None, None) for scan in find_scans([data])]
+    sources = [load_source(scan, None, None) for scan in find_scans([data])[:4]]
     first, second = (Patches(sources, np.random.default_rng(4)) for _ in range(2))
     for _ in range(60):
         batch, again = first.batch(2**16), second.batch(2**16)
@@ -66,3 +69,9 @@ def test_batches_are_finite_float32_and_repeat_with_their_seed(data):
             assert values.dtype == np.float32
             assert np.isfinite(values).all()
             np.testing.assert_array_equal(values, again[name])
+
+
+def test_a_single_slice_is_always_seen_face_on(data):
+    sources = [load_source(scan, None, None) for scan in find_scans([data / "sub-02_T2w.nii.gz"])]
+    patches = Patches(sources, np.random.default_rng(0))
+    assert not any(patches.batch(1)["valid"][:, :, 1:].any() for _ in range(30))

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from phantoms import head, rmse
+from phantoms import SHARED_DATA, head, needs_shared_data, rmse, write_nifti
 
-from unrice.training.sources import find_scans, load_source, subject_of, validation_subjects
+from unrice.training.sources import load_source
+from unrice.training.subjects import find_scans, subject_of, validation_subjects
 
 
 @pytest.mark.parametrize(
@@ -21,14 +22,30 @@ def test_subjects_are_read_from_names(name, subject):
 
 
 def test_validation_holds_out_whole_subjects_but_never_the_only_one(data):
-    scans = find_scans([data])
-    assert len(validation_subjects(scans, ())) == 1
-    assert validation_subjects(scans[::-1], ()) == validation_subjects(scans, ())
-    assert validation_subjects([s for s in scans if s.subject == "sub-02"], ()) == set()
+    subjects = [scan.subject for scan in find_scans([data])]
+    assert len(validation_subjects(subjects, ())) == 1
+    assert validation_subjects(subjects[::-1], ()) == validation_subjects(subjects, ())
+    assert validation_subjects(["sub-02", "sub-02"], ()) == set()
+
+
+@pytest.mark.parametrize("people", [("ann", "bob"), ("sub-01", "sub-02")])
+def test_a_folder_for_each_subject_keeps_their_scans_together(tmp_path, people):
+    for person in people:
+        (tmp_path / person / "anat").mkdir(parents=True)
+        for name in ("t1.nii", "t2.nii"):
+            write_nifti(tmp_path / person / "anat" / name, head((16, 16)))
+    scans = find_scans([tmp_path / person for person in people])
+    assert [scan.subject for scan in scans] == sorted(2 * people)
+
+
+@needs_shared_data
+def test_a_dicom_series_is_a_scan():
+    (scan,) = find_scans([SHARED_DATA / "formats" / "dicom-mosaic-siemens"])
+    assert load_source(scan, None, None).data.shape == (35, 64, 64)
 
 
 def test_tissue_maps_are_told_from_scans(data):
-    kinds = [load_source(scan, None, None).is_tissue_map for scan in find_scans([data])]
+    kinds = [load_source(scan, None, None).is_tissue_map for scan in find_scans([data])[:4]]
     assert kinds == [True, False, False, False]
 
 

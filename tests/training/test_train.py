@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,10 @@ import numpy as np
 import pytest
 import torch
 from matplotlib.image import imread
-from phantoms import gain, write_nifti
+from phantoms import gain, head, write_nifti
 
 from unrice import InputError, denoise
-from unrice.training import train
+from unrice.training import loop, train
 from unrice.weights import read_model
 
 pytestmark = pytest.mark.usefixtures("small_steps")
@@ -37,6 +38,7 @@ def test_training_from_scratch_learns_to_denoise(data, tmp_path, command, clean,
     card = (tmp_path / "mine.unrice.card.md").read_text(encoding="utf-8")
     assert read_model(out).sha256 in card
     assert "| validation scans | sub-03_T1w.nii.gz |" in card
+    assert "| passed over | sub-03_mask.nii.gz, sub-03_part-phase_T1w.nii.gz |" in card
     assert str(data) not in card
     assert imread(tmp_path / "mine.unrice.curve.png").std() > 0
 
@@ -63,6 +65,20 @@ def test_a_killed_run_resumes_where_it_was(data, tmp_path):
     train(data, out, steps=6, progress=reported.append)
     assert reported == pytest.approx([4 / 6, 5 / 6, 1])
     assert not (tmp_path / "m.unrice.checkpoint").exists()
+
+
+def test_an_interrupted_run_can_be_cut_short_but_not_given_other_data(data, tmp_path, monkeypatch):
+    def interrupt(done):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    folder, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "m.unrice"
+    with pytest.raises(KeyboardInterrupt):
+        train(folder, out, steps=20_000, clean_with=None, progress=interrupt)
+    write_nifti(folder / "sub-03_T1w.nii.gz", head())
+    with pytest.raises(InputError, match="data_checksum"):
+        train(folder, out, steps=1, clean_with=None)
+    assert train(data, out, steps=1, clean_with=None).manifest["runs"][-1]["validation"]
 
 
 def test_a_checkpoint_cannot_run_code(data, tmp_path, refusal):

@@ -19,6 +19,7 @@ from unrice.resources import Progress
 
 Supply = Callable[[], dict[str, Floats]]
 VALIDATIONS = 8
+FIRST_VALIDATION = 100  # steps: before that, validating costs more than training
 CURVE_POINTS = 200
 CHECKPOINT_SECONDS = 60.0
 
@@ -120,19 +121,20 @@ class Trainer:
         history, recent = self.history, []
         saved = time.monotonic()
         started = saved - history.seconds
-        while (before := budget.done(history)) < 1:
+        done = 0.0
+        while done < 1:  # once even if a resumed budget is spent, so that the result is validated
+            before = budget.done(history)
             for group, full_rate in self._groups:
                 group["lr"] = full_rate * self.recipe.rate(history.steps, before)
             recent.append(step())
             history.steps += 1
             history.seconds = time.monotonic() - started
             done = budget.done(history)
-            if int(done * CURVE_POINTS) > int(before * CURVE_POINTS):
+            if done == 1 or int(done * CURVE_POINTS) > int(before * CURVE_POINTS):
                 history.losses.append({"step": history.steps, **_means(recent)})
                 recent.clear()
-            if done == 1 or (
-                history.steps > 99 and int(done * VALIDATIONS) > int(before * VALIDATIONS)
-            ):
+            due = int(done * VALIDATIONS) > int(before * VALIDATIONS)
+            if done == 1 or (due and history.steps >= FIRST_VALIDATION):
                 self._validate()
             if done == 1 or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 checkpoint()

@@ -1,5 +1,6 @@
 """One training run, from a folder of scans to a model file, its card and its loss curve."""
 
+import zlib
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -7,15 +8,17 @@ from typing import Any
 
 import torch
 
-from unrice.errors import InputError
-from unrice.io import FilePath
+from unrice.errors import InputError, NotMagnitudeError
+from unrice.io import Entry, FilePath
 from unrice.io.staging import check_targets, staged
 from unrice.resources import Progress, silent, thread_count
 from unrice.training.card import card_text, draw_curve, source_commit
 from unrice.training.checkpoint import load_checkpoint, save_checkpoint
 from unrice.training.export import load_weights
 from unrice.training.loop import Budget, History, Trainer
-from unrice.training.sources import find_scans, load_source, validation_subjects
+from unrice.training.simulation.anatomy import Source
+from unrice.training.sources import load_source
+from unrice.training.subjects import ScanFile, find_scans, validation_subjects
 from unrice.training.unet_recipe import UNetRecipe
 from unrice.version import __version__
 from unrice.weights import ModelFile, locate, read_model, write_model
@@ -66,32 +69,32 @@ def train(
         raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
     hardware = _device(device)
     scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
-    held_out = validation_subjects(scans, validate)
     parent = read_model(init) if init else None
 
     checkpoint, card, curve = (
         Path(f"{out}.{end}") for end in ("checkpoint", "card.md", "curve.png")
     )
     targets = [Path(out), card, curve]
-    inputs = [*(scan.path for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
+    inputs = [*(Path(scan.source) for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
     check_targets(targets, inputs=inputs, force=force)
+    sources, passed_over = _load(scans, clean_with, threads)
+    held_out = validation_subjects([source.subject for source in sources.values()], validate)
+    training = {name: each for name, each in sources.items() if each.subject not in held_out}
+    validation = {name: each for name, each in sources.items() if each.subject in held_out}
     settings: dict[str, Any] = {
         "started_from": parent and parent.sha256,
         "cleaned_with": read_model(clean_with).sha256 if clean_with else None,
         "learning_rate": rate,
         "seed": seed,
-        "training_scans": [scan.name for scan in scans if scan.subject not in held_out],
-        "validation_scans": [scan.name for scan in scans if scan.subject in held_out],
+        "training_scans": list(training),
+        "validation_scans": list(validation),
+        "passed_over": passed_over,
+        "data_checksum": _checksum(scans),
     }
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
-    sources = [load_source(scan, clean_with, threads) for scan in scans]
     torch.manual_seed(seed)
-    recipe = UNetRecipe(
-        [source for source in sources if source.subject not in held_out],
-        [source for source in sources if source.subject in held_out],
-        rate,
-    )
+    recipe = UNetRecipe(list(training.values()), list(validation.values()), rate)
     if parent:
         load_weights(recipe.network, parent)
     trainer = Trainer(recipe, hardware, thread_count(threads), seed)
@@ -110,6 +113,29 @@ def train(
         draw_curve(trainer.history, curve_draft)
     checkpoint.unlink(missing_ok=True)
     return model
+
+
+def _load(
+    scans: Sequence[ScanFile], clean_with: str | Path | None, threads: int | None
+) -> tuple[dict[str, Source], list[str]]:
+    """The sources by name, and the names of the files that are of no use for training."""
+    sources, causes = {}, {}
+    for scan in scans:
+        try:
+            sources[scan.name] = load_source(scan, clean_with, threads)
+        except NotMagnitudeError as error:
+            causes[scan.name] = str(error)
+    if not sources:
+        raise InputError(f"there is nothing to train on: {next(iter(causes.values()))}")
+    return sources, list(causes)
+
+
+def _checksum(scans: Sequence[ScanFile]) -> str:
+    total = 0
+    for scan in scans:
+        for path in scan.source.files if isinstance(scan.source, Entry) else [scan.source]:
+            total = zlib.crc32(path.read_bytes(), total)
+    return f"{total:08x}"
 
 
 def _device(name: str) -> torch.device:

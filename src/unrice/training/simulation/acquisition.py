@@ -125,7 +125,7 @@ def _kspace_filters(rng: Generator, shape: tuple[int, ...], thickness: float) ->
 
 
 def _interpolators(rng: Generator, shape: tuple[int, ...], thickness: float) -> list[Floats]:
-    """Linear or spline interpolation between voxels, or mild smoothing, after the magnitude is taken."""
+    """Linear or spline interpolation, or mild smoothing, after the magnitude is taken."""
     width = rng.uniform(0.35, 0.7) if rng.random() < 0.2 else 0
     order = rng.choice([1, 3, 5], p=[0.55, 0.35, 0.1])
     filters = []
