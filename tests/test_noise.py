@@ -28,3 +28,8 @@ def test_a_seed_repeats_and_volumes_differ(clean):
 def test_an_empty_image_needs_a_reference():
     with pytest.raises(InputError, match="reference"):
         add_rician_noise(np.zeros((4, 4)), 5)
+
+
+def test_signed_data_is_not_silently_made_a_magnitude(clean):
+    with pytest.raises(InputError, match="signed"):
+        add_rician_noise(clean - 50, 5)

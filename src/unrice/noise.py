@@ -10,6 +10,7 @@ from unrice.errors import InputError
 from unrice.volume import ImageT, as_volume, gather, like
 
 REFERENCE_PERCENTILE = 99.5
+SLIGHT = 0.15  # of the reference intensity: as far below zero as resampling rings
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def add_rician_noise(
 
 
 def sigma_for(values: Floats, percent: float, reference: float | None) -> float:
+    if np.count_nonzero(values < -SLIGHT * reference_intensity(values)) > 0.01 * values.size:
+        raise InputError("the image is signed, and Rician noise would make it a magnitude")
     if not 0 <= percent < np.inf:
         raise InputError(f"percent must be 0 or more, not {percent}")
     if reference is None:

@@ -141,6 +141,8 @@ def as_volume(image: Image) -> Volume:
         check_shape(image.shape)
         affine = np.eye(4) if image.affine is None else image.affine
         return Volume(np.asarray(image.dataobj), affine, image.header)
+    if isinstance(image, np.ma.MaskedArray):
+        return Volume(np.where(np.ma.getmask(image), np.float32(np.nan), image.data))
     if isinstance(image, np.ndarray):
         return Volume(image)
     raise InputError(
@@ -158,5 +160,6 @@ def like(original: ImageT, volume: Volume, *notes: str) -> ImageT:
     if isinstance(original, Volume):
         return cast(ImageT, replace(volume, notes=tuple(dict.fromkeys(volume.notes + notes))))
     if isinstance(original, np.ma.MaskedArray):
-        return cast(ImageT, np.ma.MaskedArray(volume.data, np.ma.getmask(original), copy=True))
+        hidden = np.ma.getmaskarray(original).copy()
+        return cast(ImageT, np.ma.MaskedArray(volume.data, hidden))
     return cast(ImageT, volume.data)

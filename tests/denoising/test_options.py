@@ -36,6 +36,21 @@ def test_sigma_may_be_a_number_or_a_map(clean, noisy):
     np.testing.assert_array_equal(denoise(noisy, sigma=0), noisy)
 
 
+@pytest.mark.parametrize("outside", [0, np.nan])
+def test_a_masked_sigma_map_leaves_no_rim(clean, noisy, outside):
+    brain = clean > 20
+    result = denoise(noisy, sigma=np.where(brain, 6, outside))
+    np.testing.assert_array_equal(result[~brain], noisy[~brain])
+    assert np.abs(result - denoise(noisy, sigma=6))[brain].mean() < 0.1
+
+
+def test_an_estimate_serves_as_a_sigma(noisy):
+    estimate = estimate_noise(noisy)
+    np.testing.assert_array_equal(
+        denoise(noisy, sigma=estimate), denoise(noisy, sigma=[estimate.sigma])
+    )
+
+
 def test_the_estimated_map_is_the_one_in_use(noisy, denoised):
     np.testing.assert_allclose(denoise(noisy, sigma=estimate_noise(noisy).map), denoised, atol=0.2)
 

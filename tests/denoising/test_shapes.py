@@ -44,6 +44,12 @@ def test_thick_slices_give_the_same_result_along_any_axis(axes):
     np.testing.assert_array_equal(result.affine, affine)
 
 
+def test_axes_of_equal_length_are_told_apart_by_their_direction():
+    noisy, affine = rician(head((24, 24, 10))), np.diag([1, 1, 4, 1])
+    swapped = denoise(Volume(noisy.transpose(2, 1, 0), affine[:, [2, 1, 0, 3]]))
+    np.testing.assert_array_equal(swapped.data.T, denoise(Volume(noisy, affine)).data)
+
+
 def test_each_volume_of_a_series_is_denoised_as_if_alone(noisy, denoised):
     other = rician(head(seed=5), 15) * 1000
     result = denoise(np.stack([noisy, np.zeros_like(noisy), other], axis=-1))

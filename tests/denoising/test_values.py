@@ -126,3 +126,49 @@ def test_a_quiet_scan_is_not_coarsened_by_bfloat16():
     clean = 4000 + head(air=False)
     noisy = rician(clean, 3)
     assert rmse(denoise(noisy), clean) < 0.6 * 3
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("fill", [1, -1, 10, -1024])
+def test_a_constant_background_is_a_mask_like_zeros(clean, noisy, fill, whole):
+    brain, scan = clean > 20, noisy.round() if whole else noisy
+    result = denoise(Volume(np.where(brain, scan, fill)))
+    assert (result.data[~brain] == fill).all()
+    assert result.notes == ()
+    assert gain(result.data, scan, clean, brain) > 6
+
+
+def test_a_z_scored_brain_is_denoised(clean, noisy):
+    brain = clean > 20
+    result = denoise((noisy * brain - 70) / 25) * 25 + 70
+    assert gain(result, noisy, clean, brain) > 6
+
+
+def test_saturated_voxels_stay_and_do_not_hide_the_noise(noisy):
+    clipped = np.minimum(noisy, 75)
+    assert estimate_noise(clipped).sigma == pytest.approx(6, rel=0.12)
+    assert (denoise(clipped)[clipped == 75] == 75).all()
+
+
+@pytest.mark.parametrize("order", [3, 5])
+def test_a_stripped_and_then_registered_brain_is_denoised_as_a_magnitude(clean, noisy, order):
+    def register(image):
+        return ndimage.shift(np.pad(image * (clean > 20), 12), 0.4, order=order)
+
+    result = denoise(Volume(register(noisy)))
+    assert result.notes == ()
+    assert result.data.min() >= 0
+    assert gain(result.data, register(noisy), register(clean), register(clean) > 25) > 4.5
+
+
+def test_a_real_part_with_no_air_is_still_seen_to_be_signed():
+    clean = head(air=False)
+    real = clean + np.random.default_rng(0).normal(0, 20, clean.shape)
+    np.testing.assert_array_equal(denoise(real), denoise(real, noise="gaussian"))
+
+
+def test_what_a_masked_array_hides_is_ignored(clean, noisy):
+    air = clean <= 20
+    result = denoise(np.ma.MaskedArray(np.where(air, 1e20 * noisy, noisy), air))
+    np.testing.assert_array_equal(result.mask, air)
+    np.testing.assert_array_equal(result.filled(0), denoise(noisy * ~air))

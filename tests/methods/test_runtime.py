@@ -43,3 +43,15 @@ def test_float32_agrees_with_bfloat16(scan, tmp_path, denoised):
     words = [sys.executable, "-m", "unrice", "denoise", scan, tmp_path / "exact.nii"]
     subprocess.run(words, env=os.environ | {"UNRICE_FLOAT32": "1"}, check=True)
     assert np.std(read_nifti(tmp_path / "exact.nii") - denoised) < 0.02 * 6
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system does not fork")
+def test_a_forked_child_can_denoise():
+    code = """
+import multiprocessing, numpy, unrice
+image = numpy.random.default_rng(0).random((16, 16, 16))
+expected = unrice.denoise(image[:8]); unrice.denoise(image)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert (pool.apply_async(unrice.denoise, [image[:8]]).get(60) == expected).all()
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

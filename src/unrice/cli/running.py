@@ -3,11 +3,10 @@
 import argparse
 import logging
 import signal
-import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from unrice.cli.printing import printable
+from unrice.cli.printing import printable, tell
 from unrice.errors import UnriceError
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
@@ -39,5 +38,5 @@ def run(command: Callable[[], int | None]) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    print(f"unrice: error: {printable(message)}", file=sys.stderr)
+    tell("error", message)
     return code

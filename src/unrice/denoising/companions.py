@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Iterator
-from numbers import Real
+from typing import cast
 
 import numpy as np
 from nibabel.orientations import aff2axcodes
+from nibabel.spatialimages import SpatialImage
 
 from unrice.arrays import Bools, Floats
 from unrice.errors import InputError
-from unrice.volume import Image, Scan, as_volume, frame_count, frame_shape, voxel_mm
+from unrice.volume import Image, Scan, Volume, as_volume, frame_count, frame_shape, voxel_mm
 
 TOLERANCE = 0.05  # voxels, at the corner of the grid where it is worst
 
@@ -28,14 +29,17 @@ def sigmas(sigma: float | Image | None, scan: Scan) -> Iterator[float | Floats |
     """For each frame, the noise level that the user gave."""
     if sigma is None:
         return itertools.repeat(None)
-    if isinstance(sigma, Real | float):
-        levels: list[float | Floats] = [float(sigma)]
-    elif isinstance(sigma, np.ndarray) and sigma.ndim < 2:
-        if sigma.size not in (1, frame_count(scan.shape)):
-            raise InputError(f"sigma has {sigma.size} values, not one or one for each volume")
-        levels = list(map(float, sigma.flat))
+    levels: list[float | Floats]
+    if isinstance(sigma, Volume | SpatialImage) or np.ndim(sigma) > 1:
+        maps = _on_grid("noise map", cast(Image, sigma), scan)
+        levels = [np.where(np.isnan(each), 0, each) for each in maps]
     else:
-        levels = list(_on_grid("noise map", sigma, scan))
+        try:
+            levels = [float(value) for value in np.ravel(sigma)]
+        except (TypeError, ValueError) as error:
+            raise InputError(f"sigma must be a number or a map, not {sigma!r}") from error
+        if len(levels) not in (1, frame_count(scan.shape)):
+            raise InputError(f"sigma has {len(levels)} values, not one or one for each volume")
     if not all(np.min(level) >= 0 and np.max(level) < np.inf for level in levels):
         raise InputError("sigma must be finite and not negative")
     return itertools.cycle(levels)
@@ -63,7 +67,9 @@ def _check_position(role: str, other: Scan, scan: Scan) -> None:
     ends = [(0, size - 1) for size in frame_shape(scan.shape)]
     corners = np.array(list(itertools.product(*ends, [1]))).T
     apart_mm = np.linalg.norm((other.affine - scan.affine) @ corners, axis=0).max()
-    if not apart_mm > TOLERANCE * min(voxel_mm(scan)):
+    if not np.isfinite(apart_mm):
+        raise InputError(f"the {role} cannot be placed: its affine, or the scan's, is not finite")
+    if apart_mm <= TOLERANCE * min(voxel_mm(scan)):
         return
     theirs, ours = ("".join(map(str, aff2axcodes(s.affine))) for s in (other, scan))
     if theirs != ours:

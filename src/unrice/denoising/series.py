@@ -12,7 +12,7 @@ from unrice.denoising.frame import Frame
 from unrice.methods import load_method
 from unrice.options import Options
 from unrice.resources import Progress, part_of, silent
-from unrice.volume import Image, Scan, frame_count, voxel_mm
+from unrice.volume import Image, Scan, frame_count
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,7 @@ class Job:
             progress(1)
 
     def _inspect(self, values: Floats) -> Frame:
-        spacing, given = voxel_mm(self.scan), next(self._sigmas)
-        frame = Frame(values, spacing, self.denoiser, self.options, given)
+        frame = Frame(values, self.scan.affine, self.denoiser, self.options, next(self._sigmas))
         self._non_finite += frame.non_finite
         if frame.is_blank:
             self._notes["a constant or nearly empty volume was left as it is"] = None

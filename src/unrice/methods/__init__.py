@@ -1,5 +1,6 @@
 """Denoising methods. Each maps arrays to arrays, and knows nothing of files or series."""
 
+import os
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -45,3 +46,8 @@ def _load(path: Path, edition: tuple[int, int], threads: int) -> Denoiser:
         return UNet(model, threads)
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model file") from error
+
+
+if hasattr(os, "register_at_fork"):
+    # The runtime's threads do not survive a fork, and a child would wait on them for ever.
+    os.register_at_fork(before=_load.cache_clear)

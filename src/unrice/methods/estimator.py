@@ -14,7 +14,7 @@ from unrice.weights import ModelFile
 BLOCK_VOXELS = 40**3  # about the size of a training patch, over which the network pools
 BLOCK_DEPTH = 40
 HOT = 5.0  # of the reference intensity
-NEGLIGIBLE = 1e-6  # what resampling leaves of a mask's zeros
+NEGLIGIBLE = 1e-3  # the smooth tails that splines leave in a mask would pass for a noise-free scan
 
 
 class Estimator:
@@ -34,7 +34,7 @@ class Estimator:
                 continue
             values = cut(image, window)
             size = np.abs(values)
-            usable = cut(valid, window) * (size < HOT) * (size > NEGLIGIBLE)
+            usable = cut(valid, window) * (size < HOT) * ((size > NEGLIGIBLE) | (size == 0))
             log_sigma, spread, texture = self._graph(**network_inputs(values * usable, usable))
             filled, place = self._cell_means(usable), _box(index, sides)
             cells.log_sigma[place] = log_sigma[0, 0]

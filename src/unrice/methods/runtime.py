@@ -1,7 +1,6 @@
 """ONNX graphs on OpenVINO. No other module imports the inference runtime."""
 
 import os
-import threading
 from typing import Any
 
 from unrice.arrays import Floats
@@ -13,7 +12,7 @@ import openvino
 
 
 class Graph:
-    """A network, compiled for the shapes of its latest inputs. Safe to share between threads."""
+    """A network, compiled for the shapes of its latest inputs. For one thread at a time."""
 
     def __init__(self, onnx: bytes, threads: int, *, exact: bool = False) -> None:
         """With `exact`, use float32 even on a processor that has bfloat16."""
@@ -31,17 +30,15 @@ class Graph:
             # What these fuse depends on the number of threads, and so would the rounding.
             "SNIPPETS_MODE": "DISABLE",
         }
-        self._lock = threading.Lock()
         self._shapes: dict[str, list[int]] = {}
         self._request: Any = None
 
     def __call__(self, **inputs: Floats) -> list[Floats]:
         shapes = {name: list(values.shape) for name, values in inputs.items()}
-        with self._lock:
-            if shapes != self._shapes:
-                self._shapes, self._request = {}, None  # frees the old buffers first
-                model = self._model.clone()
-                model.reshape(shapes)
-                compiled = self._core.compile_model(model, "CPU", self._config)
-                self._shapes, self._request = shapes, compiled.create_infer_request()
-            return list(self._request.infer(inputs, share_inputs=True).to_tuple())
+        if shapes != self._shapes:
+            self._shapes, self._request = {}, None  # frees the old buffers first
+            model = self._model.clone()
+            model.reshape(shapes)
+            compiled = self._core.compile_model(model, "CPU", self._config)
+            self._shapes, self._request = shapes, compiled.create_infer_request()
+        return list(self._request.infer(inputs, share_inputs=True).to_tuple())

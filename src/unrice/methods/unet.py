@@ -1,5 +1,7 @@
 """The default method: a 3-D U-Net, told the local noise level by its own estimator."""
 
+import threading
+
 import numpy as np
 
 from unrice.arrays import Bools, Floats, network_inputs
@@ -20,11 +22,18 @@ class UNet:
         self._grid, self._reach = tuple(model.manifest["grid"]), int(model.manifest["reach"])
         self._graph = Graph(model.graphs["denoiser"], threads)
         self._estimator = Estimator(model, threads)
+        # Held for a whole volume, or two volumes of different shapes would recompile at each tile.
+        self._lock = threading.Lock()
 
     def estimate(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
-        return self._estimator(image, valid)
+        with self._lock:
+            return self._estimator(image, valid)
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
+        with self._lock:
+            return self._in_tiles(image, valid, noise, progress)
+
+    def _in_tiles(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         found = np.zeros(image.shape, np.float32)
         voxels = TILE_VOXELS * (2 if self._graph.uses_bfloat16 else 1)
         tiles = plan_tiles(image.shape, self._grid, self._reach, voxels)
