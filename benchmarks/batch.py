@@ -19,6 +19,7 @@ import psutil
 import unrice
 from unrice.resources import thread_count
 
+SIZES = 3  # as in a real study, so that a leak in compiling for a new size would show
 _OUTPUTS = count()
 
 
@@ -53,15 +54,18 @@ def batch(folder: Path, words: list[str], *, watch: bool = False) -> tuple[float
     """The whole command's seconds and, if watched, the peak MB of all its processes together."""
     out = folder.with_name(f"out-{next(_OUTPUTS)}")
     command = [sys.executable, "-m", "unrice", "batch", folder, out, *words]
+    out.mkdir()  # planning has more to check in a folder that exists
     started, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as run:
         while watch and run.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(p.memory_info().rss for p in (run, *run.children())))
             time.sleep(0.02)
-    if run.returncode:
+    seconds = time.perf_counter() - started
+    wanted = 0 if "--dry-run" in words else len(list(folder.rglob("*.nii.gz")))
+    if run.returncode or len(list(out.rglob("*.nii.gz"))) != wanted:
         sys.exit(f"failed: {command}")
-    return time.perf_counter() - started, peak / 1e6
+    return seconds, peak / 1e6
 
 
 def calls(image: np.ndarray, number: int) -> float:
@@ -91,9 +95,13 @@ def measure_time(folder: Path, heads: int, shape: list[int], words: list[str]) -
 
 def measure_memory(folder: Path, numbers: list[int], shape: list[int], words: list[str]) -> None:
     for number in numbers:
-        fill(dataset(folder / str(number), number), head(shape))
+        scans = dataset(folder / str(number), number)
+        for variant in range(SIZES):
+            fill(scans[variant::SIZES], head([*shape[:2], shape[2] - 8 * variant]))
         _, peak = batch(folder / str(number), words, watch=True)
-        report(f"Peak memory of all processes, {number} scans of {size(shape)}", f"{peak:.0f} MB")
+        report(
+            f"Peak memory of all processes, {number} scans up to {size(shape)}", f"{peak:.0f} MB"
+        )
 
 
 def measure_planning(folder: Path, number: int) -> None:

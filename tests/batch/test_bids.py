@@ -29,7 +29,7 @@ DATASET = DESCRIPTION | {
     "task-rest_bold.json": {"TaskName": "rest", "RepetitionTime": 1},
     "dwi.bval": "0 1000\n",
     "dwi.bvec": "0 1\n0 0\n0 0\n",
-    "sub-01/sub-01_T1w.json": {"FlipAngle": 10, "EchoTime": 0.002},
+    "sub-01/sub-01_T1w.JSON": {"FlipAngle": 10, "EchoTime": 0.002},
     "sub-01/ses-a/anat/sub-01_ses-a_T1w.json": {"EchoTime": 0.003},
     "sub-01/ses-a/anat/sub-01_ses-a_T1w.nii.gz": 6,
     "sub-01/ses-a/anat/sub-01_ses-a_part-mag_T2starw.nii": 6,
@@ -168,8 +168,9 @@ def test_bad_sidecars_and_missing_content_fail_their_own_scans(tmp_path, lay_out
     sidecars = {name.replace(".nii", ".json"): s for name, s in zip(scans, sidecars, strict=True)}
     raw = lay_out(tmp_path / "raw", DESCRIPTION | scans | sidecars)
     (raw / "sub-3/anat/sub-3_T2w.nii.gz").symlink_to("not-fetched")
+    os.mkfifo(raw / "sub-3/anat/sub-3_UNIT1.nii")
     outcomes = denoise_study(raw, tmp_path / "out").outcomes
-    statuses = ["failed", "failed", "denoised", "passed over", "failed"]
+    statuses = ["failed", "failed", "denoised", "passed over", "failed", "failed"]
     assert [outcome.status for outcome in outcomes] == statuses
     assert outcomes[0].cause.startswith("sub-0/anat/sub-0_T1w.json is not valid JSON")
     assert "links to a missing file" in outcomes[4].cause

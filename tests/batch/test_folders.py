@@ -133,6 +133,7 @@ def test_refusals(source, out, tmp_path, refusal):
 @pytest.mark.parametrize(
     ("cores", "scans", "jobs", "threads", "expected"),
     [
+        (1, 20, None, None, (2, 1)),
         (2, 20, None, None, (2, 1)),
         (64, 20, None, None, (16, 4)),
         (64, 1, None, None, (1, 64)),

@@ -15,8 +15,9 @@ import psutil
 import pytest
 from distributed import Client
 
-from unrice.batch import denoise_study, ledger, plan_study
+from unrice.batch import cluster, denoise_study, ledger, plan_study
 from unrice.batch.job import run_task
+from unrice.errors import UnriceError
 
 SCANS = {f"sub-{n}/anat/sub-{n}_T1w.nii.gz": 6 for n in range(8)}
 
@@ -181,6 +182,14 @@ def test_a_dask_worker_is_killed(raw, out, expected, tmp_path, start, until, con
     assert run.wait() == 0, run.log.read_text()
     assert contents(out) == expected
     assert not drafts(out)
+
+    def submit_too_late():
+        with cluster.connected(address) as executor:
+            executor._client.close()
+            executor.submit(int)
+
+    with pytest.raises(UnriceError, match="scheduler was lost"):
+        submit_too_late()
 
     survivor.suspend()
     run = start("unrice", "batch", raw, out, "--scheduler", address, "--force")

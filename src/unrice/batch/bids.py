@@ -84,7 +84,7 @@ def _walk(root: Path, inside: Path, above: list[Level]) -> Iterator[Task | Outco
         if _leads_to_scans(inside, items[name]):
             below.append(name)
         elif parsed.extension.lower() not in NIFTI:
-            level[parsed.suffix, parsed.extension].append((parsed, folder / name))
+            level[parsed.suffix, parsed.extension.lower()].append((parsed, folder / name))
         elif inside.parts:
             images.append((name, parsed))
     levels = [*above, level]

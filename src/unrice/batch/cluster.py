@@ -6,11 +6,13 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 
 from unrice.batch.job import run_task
+from unrice.batch.runner import SCHEDULER_LOST
 from unrice.batch.task import Outcome, Settings, Task
 from unrice.errors import UnriceError, needs_extra
 
 with needs_extra("cluster"):
     from distributed import Client, get_worker
+    from distributed.client import ClosedClientError
 
 # A worker's threads share one model. Two scans keep it busy; more would only fill memory.
 _TURNS = threading.Semaphore(2)
@@ -24,7 +26,10 @@ def connected(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise UnriceError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:  # on closing, the scheduler drops the jobs that have not begun
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except ClosedClientError as error:  # it was lost between one result and the next scan
+            raise UnriceError(SCHEDULER_LOST) from error
 
 
 def denoise_scan(task: Task, settings: Settings, wait: bool) -> Outcome | None:

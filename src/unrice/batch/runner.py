@@ -12,6 +12,7 @@ from unrice.errors import UnriceError
 
 Job = Callable[[Task, Settings, bool], Outcome | None]
 TICK_SECONDS = 1.0
+SCHEDULER_LOST = "the scheduler was lost or cancelled the run; rerun to carry on"
 
 
 def run_tasks(
@@ -61,7 +62,7 @@ def _results(
             continue
         task = running.pop(future)
         if future.cancelled():
-            raise UnriceError("the scheduler was lost or cancelled the run; rerun to carry on")
+            raise UnriceError(SCHEDULER_LOST)
         try:
             outcome = future.result()
         except Exception as error:
