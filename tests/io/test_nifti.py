@@ -86,6 +86,7 @@ def test_a_truncated_file_is_refused(tmp_path, noisy, refusal, name, share):
     source.write_bytes(source.read_bytes()[: int(share * source.stat().st_size)])
     line = refusal("denoise", source, tmp_path / "out.nii")
     assert any(cause in line for cause in ("truncated", "empty", "no NIfTI header"))
+    assert line.count(name) == 1
 
 
 def test_a_corrupted_gzip_is_refused(scan, tmp_path, refusal):
