@@ -8,7 +8,7 @@ demo: $(VENV)/.plain
 	$(BIN)/unrice demo --force
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

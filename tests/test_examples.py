@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import nibabel as nib
@@ -55,6 +56,7 @@ def test_nilearn_goes_on_from_the_denoised_image(run_example, stored, tmp_path):
     assert mass == pytest.approx(expected.sum() * 3, rel=0.05)
 
 
+@pytest.mark.skipif(not find_spec("ants"), reason="ANTsPy has no wheel for this Python")
 def test_antspy_keeps_the_geometry(run_example, stored, tmp_path):
     out, expected = run_example("with_antspy.py", stored, "ants.image_write(denoised, 'step.nii')")
     np.testing.assert_array_equal(read_nifti(tmp_path / "step.nii"), expected)

@@ -15,7 +15,7 @@ PATCH = 5  # voxels a side, in plane: noise never leaves a square this large at 
 FILL_SHARE = 0.1  # of the voxels at a fill value, at least this many lie in such squares
 MAX_FILLS = 3
 SIGNED_SHARE = 0.001
-RINGING_RATIO = 6.0
+RINGING_RATIO = 5.0
 
 
 def sample(values: np.ndarray) -> np.ndarray:

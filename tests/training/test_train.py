@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from matplotlib.image import imread
@@ -47,6 +48,14 @@ def test_fine_tuning_starts_from_the_shipped_model(data, tmp_path, noisy, denois
     model = train(data, tmp_path / "tuned.unrice", steps=2, init="unet", rate=1e-5)
     assert 0 < np.std(denoise(noisy, method=tmp_path / "tuned.unrice") - denoised) < 0.3
     assert model.manifest["runs"][-1]["started_from"] == read_model("unet").sha256
+
+
+def test_the_estimator_can_be_trained_alone(data, tmp_path):
+    shipped = read_model("unet").graphs
+    tuned = train(data, tmp_path / "m.unrice", steps=1, init="unet", estimator_only=True).graphs
+    for name, changes in (("denoiser", False), ("estimator", True)):
+        before, after = (onnx.load_from_string(g[name]).graph.initializer for g in (shipped, tuned))
+        assert (before != after) == changes
 
 
 def test_a_time_budget_ends_the_run(data, tmp_path):

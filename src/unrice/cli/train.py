@@ -16,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--minutes", type=float, metavar="M", help="time budget (default: 60)")
     add("--steps", type=int, metavar="N", help="step budget")
     add("--init", metavar="MODEL", help="fine-tune unet, or a model file")
+    add("--estimator-only", action="store_true", help="with --init: keep its denoiser as it is")
     add(
         "--clean-with",
         default="unet",
@@ -40,6 +41,7 @@ def execute(arguments: Namespace) -> None:
             minutes=arguments.minutes,
             steps=arguments.steps,
             init=arguments.init,
+            estimator_only=arguments.estimator_only,
             clean_with=None if arguments.clean_with == "none" else arguments.clean_with,
             validate=arguments.validate,
             rate=arguments.rate,

@@ -75,7 +75,7 @@ class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device, threads: int, seed: int) -> None:
         self.recipe, self.history = recipe, History()
         self._device, self._threads, self._seed = device, threads, seed
-        self._weights = list(recipe.network.to(device).parameters())
+        self._weights = [w for w in recipe.network.to(device).parameters() if w.requires_grad]
         self._optimisers = recipe.optimisers()
         self._groups = [(g, g["lr"]) for each in self._optimisers for g in each.param_groups]
 

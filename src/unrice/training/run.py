@@ -34,6 +34,7 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     init: str | Path | None = None,
+    estimator_only: bool = False,
     clean_with: str | Path | None = "unet",
     validate: Sequence[str] = (),
     rate: float | None = None,
@@ -55,6 +56,8 @@ def train(
         The budget: whichever runs out first, or an hour if neither is given.
     init
         A shipped model's name or a model file, to fine-tune.
+    estimator_only
+        Train the noise estimator of `init`, and leave its denoiser as it is.
     clean_with
         The model that removes the scans' own noise before they serve as targets, or None.
     validate
@@ -67,6 +70,8 @@ def train(
         rate = RATE_FOR_FINE_TUNING if init else RATE_FROM_SCRATCH
     if not 0 < rate < 1 or seed < 0 or (threads is not None and threads < 1):
         raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
+    if estimator_only and not init:
+        raise InputError("training only the estimator needs a model to start from (--init)")
     hardware = _device(device)
     scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
     parent = read_model(init) if init else None
@@ -84,6 +89,7 @@ def train(
     settings: dict[str, Any] = {
         "started_from": parent and parent.sha256,
         "cleaned_with": read_model(clean_with).sha256 if clean_with else None,
+        "estimator_only": estimator_only,
         "learning_rate": rate,
         "seed": seed,
         "training_scans": list(training),
@@ -94,7 +100,9 @@ def train(
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
     torch.manual_seed(seed)
-    recipe = UNetRecipe(list(training.values()), list(validation.values()), rate)
+    recipe = UNetRecipe(
+        list(training.values()), list(validation.values()), rate, estimator_only=estimator_only
+    )
     if parent:
         load_weights(recipe.network, parent)
     trainer = Trainer(recipe, hardware, thread_count(threads), seed)

@@ -36,13 +36,19 @@ def build_networks() -> nn.ModuleDict:
 
 
 class UNetRecipe:
-    parts = 4
-
     def __init__(
-        self, training: Sequence[Source], validation: Sequence[Source], rate: float
+        self,
+        training: Sequence[Source],
+        validation: Sequence[Source],
+        rate: float,
+        *,
+        estimator_only: bool = False,
     ) -> None:
         self._networks = build_networks()
         self.network: nn.Module = self._networks
+        self._networks["denoiser"].requires_grad_(not estimator_only)
+        self._trained = ["estimator"] if estimator_only else ["denoiser", "estimator"]
+        self.parts = 12 if estimator_only else 4  # the estimator is cheap, and its gradient noisy
         self._sources, self._rate = training, rate
         self._cases = validation_cases(validation)
 
@@ -52,24 +58,25 @@ class UNetRecipe:
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         image, valid, sigma, texture = (batch[k] for k in ("image", "valid", "sigma", "texture"))
         seen = (image, valid, batch["steps"])
-        told = sigma * torch.exp(SIGMA_JITTER * torch.randn_like(sigma[:, :, :1, :1, :1]))
-        told_texture = texture + TEXTURE_JITTER * torch.randn_like(texture)
-        noise = told * self._networks["denoiser"](*seen, told, told_texture, batch["coils"])
         estimate = self._networks["estimator"](*seen)
-        return {
-            "denoiser": denoising_loss(image - noise, batch["clean"], sigma, valid),
-            "estimator": estimation_loss(estimate, sigma, texture, valid),
-        }
+        losses = {"estimator": estimation_loss(estimate, sigma, texture, valid)}
+        if "denoiser" in self._trained:
+            told = sigma * torch.exp(SIGMA_JITTER * torch.randn_like(sigma[:, :, :1, :1, :1]))
+            told_texture = texture + TEXTURE_JITTER * torch.randn_like(texture)
+            noise = told * self._networks["denoiser"](*seen, told, told_texture, batch["coils"])
+            losses["denoiser"] = denoising_loss(image - noise, batch["clean"], sigma, valid)
+        return losses
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        return [each for net in self._networks.values() for each in muon_and_adam(net, self._rate)]
+        networks = [self._networks[name] for name in self._trained]
+        return [each for network in networks for each in muon_and_adam(network, self._rate)]
 
     def rate(self, step: int, done: float) -> float:
         return min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / DECAY_SHARE)
 
     def clip_gradients(self) -> None:
-        for network in self._networks.values():
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        for name in self._trained:
+            nn.utils.clip_grad_norm_(self._networks[name].parameters(), 1.0)
 
     def validate(self, device: torch.device) -> dict[str, float]:
         return score(self._networks["denoiser"], self._networks["estimator"], self._cases, device)

@@ -33,7 +33,7 @@ class Estimator(nn.Module):
         super().__init__()
         self.stem = nn.Conv3d(3, filters, 4, stride=2, padding=1, bias=False)
         self.refine = nn.Conv3d(filters, filters, (1, 3, 3), padding=(0, 1, 1), bias=False)
-        self.describe = _pointwise(2 * filters + 3, width, width)
+        self.describe = _pointwise(2 * filters + 6, width, width)
         self.gather = nn.Conv3d(width, width, (1, 2, 2), stride=(1, 2, 2))
         self.summarise = _pointwise(width, width, width + 1)
         self.level = _pointwise(2 * width, width, width, 2)
@@ -51,14 +51,15 @@ class Estimator(nn.Module):
         filled = avg_pool3d(valid, 4)
         share = filled + 1e-3
         energy = torch.log(avg_pool3d(responses.float(), 2) / share + TINY)
-        brightness = torch.log(avg_pool3d(image * valid, 4).abs() / share + TINY)
+        brightness, shape = _histogram(image, valid, filled)
 
         local = energy.mean(dim=1, keepdim=True)
         occupied = avg_pool3d(filled, (1, 2, 2))
         scale = avg_pool3d(local * filled, (1, 2, 2)) / (occupied + 1e-6)
         offset = local - scale.repeat_interleave(2, dim=3).repeat_interleave(2, dim=4)
         snr = (brightness - local).clamp(-2, 6) - 2
-        ratios = torch.cat([2 * (energy - local).clamp(-4, 4), 2 * offset, snr, filled], dim=1)
+        spectrum = 2 * (energy - local).clamp(-4, 4)
+        ratios = torch.cat([spectrum, 2 * offset, snr, filled, shape], dim=1)
         present = (filled * 64).clamp(max=1)
         cells = relu(self.gather(relu(self.describe(channels_last(ratios))) * present))
 
@@ -68,6 +69,23 @@ class Estimator(nn.Module):
         level = self.level(torch.cat([cells, context.expand_as(cells)], dim=1)).float()
         spread = MIN_SPREAD + softplus(level[:, 1:] - 1)
         return scale + level[:, :1], spread, self.texture(context).float().flatten(1)
+
+
+def _histogram(image: Tensor, valid: Tensor, filled: Tensor) -> tuple[Tensor, Tensor]:
+    """Each small block's log mean, and three ratios of its other means to that.
+
+    These tell air from dark tissue, whatever the correlation of the noise.
+    """
+    size = image.abs() * valid
+
+    def log_mean(values: Tensor) -> Tensor:
+        return torch.log(avg_pool3d(values, 4) / (filled + 1e-6) + TINY**2)
+
+    brightness = torch.log(avg_pool3d(image * valid, 4).abs() / (filled + 1e-3) + TINY)
+    mean = log_mean(size)
+    above, below = log_mean(size * size) / 2 - mean, mean - 2 * log_mean(size.sqrt())
+    shape = [30 * above.clamp(0, 0.25) - 2, 50 * below.clamp(0, 0.15) - 2]
+    return brightness, torch.cat([*shape, 100 * (above - 2 * below).clamp(-0.05, 0.05)], dim=1)
 
 
 def _total(cells: Tensor) -> Tensor:
