@@ -9,7 +9,9 @@ import numpy as np
 from unrice.arrays import Floats
 
 BODY = 0.15  # of the reference intensity
-AIR_TRUST = 0.02  # many scanners fade the noise in air, so it must not speak for the body
+AIR_TRUST = 0.05  # many scanners fade the noise in air, so it must not speak for the body
+CLEAR_SNR = 4.0  # below it, dark tissue is easily taken for noisier air
+RIPPLE = 0.06
 QUIET = np.log(8)  # this far below the body's noise, a cell was filled in or filtered, not measured
 # From wide to narrow: a Gaussian's width in voxels, and the precision per cell that the
 # neighbourhood must have to count as much as the wider estimate.
@@ -35,6 +37,8 @@ def noise_map(cells: Cells, shape: Sequence[int]) -> tuple[Floats, Floats]:
     if not cells.precision.any():
         return np.zeros(shape, np.float32), np.zeros(4, np.float32)
     in_body = cells.precision * (cells.brightness / BODY).clip(max=1) ** 3
+    snr = cells.brightness / np.exp(cells.log_sigma)
+    in_body *= (snr / CLEAR_SNR).clip(0.7, 1) ** 4
     typical = np.quantile(cells.log_sigma, 0.5, weights=in_body, method="inverted_cdf")
     precision = np.maximum(in_body, AIR_TRUST * cells.precision)
     precision *= cells.log_sigma > typical - QUIET
@@ -44,6 +48,11 @@ def noise_map(cells: Cells, shape: Sequence[int]) -> tuple[Floats, Floats]:
         widths = [width / side for side in cells.size]
         support = _blur(precision, widths) + doubt * _blur(np.ones_like(precision), widths)
         log_sigma += _blur(precision * (cells.log_sigma - log_sigma), widths) / support
+
+    # Anatomy ripples the estimates a little, so a map that varies only that much is evened out.
+    mean = np.average(log_sigma, weights=precision)
+    variance = np.average((log_sigma - mean) ** 2, weights=precision)
+    log_sigma += (mean - log_sigma) / (1 + (variance / RIPPLE**2) ** 2)
 
     texture = np.average(cells.texture, axis=(0, 1, 2), weights=in_body)
     return _enlarge(np.exp(log_sigma), cells.size, shape), texture.astype(np.float32)
