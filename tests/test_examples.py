@@ -8,20 +8,15 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
+from network_watch import WATCHED
 from phantoms import head, read_nifti, rician, write_nifti
 
 import unrice
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 THICK = np.array([[0, 0, 1, -9], [-3, 0, 0, 4], [0, 1, 0, 7], [0, 0, 0, 1.0]])
-# Making a socket is let pass, as urllib3 does on import to learn whether there is IPv6.
-RUN = """
-import runpy, sys
-def watch(event, arguments):
-    if event.startswith(("socket.connect", "socket.send", "socket.getaddr", "socket.gethostby")):
-        print("NETWORK", event, flush=True)
-        raise OSError("no network in this test")
-sys.addaudithook(watch)
+RUN = f"""{WATCHED}
+import runpy
 del sys.argv[0]
 globals().update(runpy.run_path(sys.argv[0], run_name="__main__"))
 """

@@ -5,16 +5,8 @@ import subprocess
 import sys
 
 import pytest
+from network_watch import WATCHED
 
-# The hook is inherited by forks, in which telemetry is sent, and stops the attempt itself.
-WATCHED = """
-import sys
-def watch(event, arguments):
-    if event.startswith(("socket.connect", "socket.send", "socket.getaddr", "socket.gethostby")):
-        print("NETWORK", event, flush=True)
-        raise OSError("no network in this test")
-sys.addaudithook(watch)
-"""
 QUIETING = {"CI", "TF_BUILD", "JENKINS_URL", "OPENVINO_TELEMETRY_OPTOUT"}
 
 

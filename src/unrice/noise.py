@@ -51,12 +51,13 @@ def add_rician_noise(
 
 
 def sigma_for(values: Floats, percent: float, reference: float | None) -> float:
-    if np.count_nonzero(values < -SLIGHT * reference_intensity(values)) > 0.01 * values.size:
+    own = reference_intensity(values)
+    if np.count_nonzero(values < -SLIGHT * own) > 0.01 * values.size:
         raise InputError("the image is signed, and Rician noise would make it a magnitude")
     if not 0 <= percent < np.inf:
         raise InputError(f"percent must be 0 or more, not {percent}")
     if reference is None:
-        reference = reference_intensity(values)
+        reference = own
         if not reference:
             raise InputError("the image has no signal to take a percentage of; give a reference")
     if not 0 < reference < np.inf:

@@ -31,5 +31,5 @@ class Record:
 
 
 def provenance(method: str, weights: str) -> str:
-    """The version and weights in a few characters, for `--version` and for image headers."""
+    """The version and weights in a few characters, for summaries and image headers."""
     return f"unrice {__version__} {method} {weights[:12]}"

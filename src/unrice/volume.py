@@ -100,6 +100,16 @@ def voxel_mm(scan: Scan) -> tuple[float, ...]:
     return tuple(np.linalg.norm(scan.affine[:3, :3], axis=0).tolist())
 
 
+def spacing_mm(scan: Scan) -> tuple[float, ...]:
+    """The voxel's sides, with 1 for any that the header leaves unusable."""
+    return tuple(side if 0 < side < np.inf else 1.0 for side in voxel_mm(scan))
+
+
+def is_bare_array(scan: Scan) -> bool:
+    """Whether it came with neither a header nor a position."""
+    return scan.header is None and np.array_equal(scan.affine, np.eye(4))
+
+
 def check_shape(shape: tuple[int, ...]) -> None:
     """Refuse a shape that is no image or is past the size limits, before anything is allocated."""
     sides = [int(side) for side in shape]

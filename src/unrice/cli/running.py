@@ -17,7 +17,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
 
 
-def run(command: Callable[[], int | None]) -> int:
+def run(command: Callable[[], None]) -> int:
     logging.getLogger("nibabel.global").disabled = True  # it prints the header fields it mends
     # Being killed by a job scheduler, or hung up on, cleans up just as Ctrl-C does.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -25,7 +25,8 @@ def run(command: Callable[[], int | None]) -> int:
     for stop in stops:
         signal.signal(stop, signal.default_int_handler)
     try:
-        return command() or 0
+        command()
+        return 0
     except (UnriceError, OSError) as error:
         return _fail(str(error), FAILED)
     except MemoryError:

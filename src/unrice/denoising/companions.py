@@ -10,7 +10,16 @@ from nibabel.spatialimages import SpatialImage
 
 from unrice.arrays import Bools, Floats
 from unrice.errors import InputError
-from unrice.volume import Image, Scan, Volume, as_volume, frame_count, frame_shape, voxel_mm
+from unrice.volume import (
+    Image,
+    Scan,
+    Volume,
+    as_volume,
+    frame_count,
+    frame_shape,
+    is_bare_array,
+    voxel_mm,
+)
 
 TOLERANCE = 0.05  # voxels, at the corner of the grid where it is worst
 
@@ -53,14 +62,9 @@ def _on_grid(role: str, image: Image, scan: Scan) -> Iterator[Floats]:
         or frame_count(volume.shape) not in counts
     ):
         raise InputError(f"the {role} has shape {volume.shape}, but the scan has {scan.shape}")
-    if _has_position(volume) and _has_position(scan):
+    if not (is_bare_array(volume) or is_bare_array(scan)):  # those are matched by shape alone
         _check_position(role, volume, scan)
     return volume.frames()
-
-
-def _has_position(scan: Scan) -> bool:
-    """A bare array has none, so it is matched by shape alone."""
-    return scan.header is not None or not np.array_equal(scan.affine, np.eye(4))
 
 
 def _check_position(role: str, other: Scan, scan: Scan) -> None:

@@ -22,6 +22,11 @@ class Result:
     sigma: Floats | None  # only on request, to save memory
 
 
+def removed(noisy: Floats, denoised: Floats) -> Floats:
+    """The input less the output, and 0 where the input is NaN or Inf."""
+    return np.subtract(noisy, denoised, out=np.zeros_like(noisy), where=np.isfinite(noisy))
+
+
 class Job:
     """Checks its arguments on creation. The account is complete once its frames are consumed."""
 

@@ -39,17 +39,15 @@ class NiftiScan(FileScan):
             self.content = content.from_intent(int(image.header["intent_code"]))
 
     def frames(self) -> Iterator[Floats]:
-        with self._open() as stream:
+        with explaining(self._path), self._open() as stream:
             series = _parse(stream).dataobj.reshape((*frame_shape(self.shape), -1))
             for index in range(frame_count(self.shape)):
                 yield as_floats(series[..., index])
             _drain(stream)  # gzip checks its checksum at the end
 
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Any:
         opener: Any = igzip.open if _is_compressed(self._path) else open
-        with explaining(self._path), opener(self._path, "rb") as stream:
-            yield stream
+        return opener(self._path, "rb")
 
     def _check_length(self, stream: Any, needed: int) -> None:
         held = self._path.stat().st_size

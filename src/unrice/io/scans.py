@@ -65,8 +65,6 @@ def explaining(path: Path) -> Iterator[None]:
     except Exception as error:  # a damaged file can raise nearly anything inside a parser
         if isinstance(error, MemoryError) or type(error) is UnriceError:
             raise
-        if str(error).startswith(f"cannot read {path}: "):
-            raise  # a reader inside this block has explained it
         cause = getattr(error, "strerror", None) or str(error) or "the file is damaged"
         if (other := getattr(error, "filename", None)) and Path(other) != path:
             cause = f"{other}: {cause}"

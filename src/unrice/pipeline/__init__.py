@@ -6,9 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
-from unrice.denoising.series import Job, Result
+from unrice.denoising.series import Job, removed
 from unrice.io import FilePath, open_scan
 from unrice.noise import rician_frames, sigma_for
 from unrice.options import OptionArguments, Options
@@ -82,7 +80,7 @@ def denoise_file(
                 if noise_map is not None and frame.sigma is not None:
                     write["noise_map"](frame.sigma)
                 if residual is not None:
-                    write["residual"](_removed(frame))
+                    write["residual"](removed(frame.noisy, frame.denoised))
                 if page is not None:
                     page.add(frame)
         record = _record(job, source, target, started)
@@ -132,12 +130,6 @@ def add_noise_file(
         for frame in rician_frames(volume.frames(), sigma, seed):
             write["noisy"](frame)
     return sigma
-
-
-def _removed(frame: Result) -> np.ndarray:
-    removed, known = np.zeros_like(frame.noisy), np.isfinite(frame.noisy)
-    np.subtract(frame.noisy, frame.denoised, removed, where=known)
-    return removed
 
 
 def _stamp(job: Job) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from unrice.arrays import Floats
+from unrice.denoising.series import removed
 from unrice.noise import reference_intensity
+from unrice.report.views import REMOVED_SIGMAS
 
 PANEL_INCHES = 3.2
-REMOVED_SIGMAS = 3
 
 
 def before_and_after(rows: Sequence[tuple[str, Floats, Floats, float]]) -> Figure:
@@ -22,7 +22,7 @@ def before_and_after(rows: Sequence[tuple[str, Floats, Floats, float]]) -> Figur
         panels = (
             (label, noisy, 0.0, brightest),
             ("Denoised", denoised, 0.0, brightest),
-            ("Removed", np.subtract(noisy, denoised), -spread, spread),
+            ("Removed", removed(noisy, denoised), -spread, spread),
         )
         for panel, (title, pixels, low, high) in zip(axes, panels, strict=True):
             panel.imshow(pixels, cmap="gray", vmin=low, vmax=high, interpolation="nearest")

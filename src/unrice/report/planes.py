@@ -8,7 +8,7 @@ from nibabel.orientations import io_orientation
 
 from unrice.arrays import Floats
 from unrice.io.scans import is_invertible
-from unrice.volume import Scan, frame_count, frame_shape, voxel_mm
+from unrice.volume import Scan, frame_count, frame_shape, is_bare_array, spacing_mm
 
 # A plane's name, the RAS axes through it, down it and across it, and its top and left letters.
 ANATOMICAL = (
@@ -73,15 +73,9 @@ def evenly(first: int, last: int, most: int) -> np.ndarray:
     return np.linspace(first, last, min(last - first + 1, most)).round().astype(int)
 
 
-def spacing_mm(scan: Scan) -> tuple[float, ...]:
-    """The voxel's sides, with 1 for any that the header leaves unusable."""
-    return tuple(side if 0 < side < np.inf else 1.0 for side in voxel_mm(scan))
-
-
 def _orientation(scan: Scan) -> np.ndarray:
     """Each axis's nearest RAS axis and sign."""
-    is_array = scan.header is None and np.array_equal(scan.affine, np.eye(4))
-    if is_array or not is_invertible(scan.affine):
+    if is_bare_array(scan) or not is_invertible(scan.affine):
         return ROWS_THEN_COLUMNS
     return np.asarray(io_orientation(scan.affine))
 

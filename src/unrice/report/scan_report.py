@@ -7,9 +7,9 @@ from unrice.denoising.series import Result
 from unrice.record import Record
 from unrice.report.measures import ANATOMY_LIMIT, Measures, measure, summarise
 from unrice.report.pages import render
-from unrice.report.planes import evenly, planes, spacing_mm
+from unrice.report.planes import evenly, planes
 from unrice.report.views import Stack, View
-from unrice.volume import Scan
+from unrice.volume import Scan, spacing_mm
 
 PICTURE_BYTES = 2_700_000  # leaves the page under 3 MB
 MOST_CHART_POINTS = 1000

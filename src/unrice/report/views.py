@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unrice.arrays import Floats
 from unrice.denoising.frame import BODY
-from unrice.denoising.series import Result
+from unrice.denoising.series import Result, removed
 from unrice.noise import reference_intensity
 from unrice.report.pictures import HEAT, Window
 from unrice.report.planes import Plane, evenly
@@ -53,7 +52,7 @@ class View:
         body = np.abs(denoised) > BODY * brightest
         signed = np.mean(denoised < -BODY * brightest) > 0.01
         self.image = Window(-brightest if signed else 0.0, brightest)
-        most_removed = reference_intensity(_less(noisy, denoised))
+        most_removed = reference_intensity(removed(noisy, denoised))
         spread = max(REMOVED_SIGMAS * sigma, most_removed) or brightest
         self.removed = Window(-spread, spread, REMOVED_LEVELS)
         low, high = np.percentile(sigmas[body], (1, 99)) if body.any() else (0, 0)
@@ -69,8 +68,8 @@ class View:
         slices: dict[int, tuple[np.ndarray, ...]] = {}
         for index in indices:
             noisy, denoised = plane.cut(result.noisy, index), plane.cut(result.denoised, index)
-            removed = self.removed.quantise(_less(noisy, denoised))
-            slices[index] = (self.image.quantise(noisy), self.image.quantise(denoised), removed)
+            taken = self.removed.quantise(removed(noisy, denoised))
+            slices[index] = (self.image.quantise(noisy), self.image.quantise(denoised), taken)
         centre = step * np.average(np.arange(len(areas)), weights=areas + 1e-9)
         middle = min(indices, key=lambda index: abs(index - centre))
         sigma = plane.cut(result.sigma, middle)
@@ -80,7 +79,3 @@ class View:
     def data_urls(self, stack: Stack, index: int) -> list[str]:
         windows = (self.image, self.image, self.removed)
         return [w.data_url(pixels) for w, pixels in zip(windows, stack.slices[index], strict=True)]
-
-
-def _less(noisy: Floats, denoised: Floats) -> Floats:
-    return np.subtract(noisy, denoised, out=np.zeros_like(noisy), where=np.isfinite(noisy))

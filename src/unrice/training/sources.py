@@ -13,7 +13,7 @@ from unrice.noise import reference_intensity
 from unrice.options import Options
 from unrice.training.simulation.anatomy import Source
 from unrice.training.subjects import ScanFile
-from unrice.volume import Scan, Volume, voxel_mm
+from unrice.volume import Scan, Volume, frame_shape, spacing_mm
 
 MAX_CLASSES = 32
 SMALLEST_SIDE = 16
@@ -28,7 +28,7 @@ def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | No
     Raises NotMagnitudeError for a sound file that is neither a magnitude image nor a tissue map.
     """
     opened = _open(scan)
-    axes = slice_axis_first((*opened.shape, 1)[:3], opened.affine)
+    axes = slice_axis_first(frame_shape(opened.shape), opened.affine)
     values = next(opened.frames()).transpose(axes)
     values = np.where(np.isfinite(values), values, 0)
     scale, classes = reference_intensity(values), _classes(values)
@@ -53,7 +53,7 @@ def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | No
     if not len(body):
         raise NotMagnitudeError(f"{scan.name} holds too little signal")
     centres = body[:: len(body) // 20_000 + 1].copy()
-    spacing = tuple(side if side > 0 else 1.0 for side in np.take(voxel_mm(opened), axes).tolist())
+    spacing = tuple(spacing_mm(opened)[axis] for axis in axes)
     return Source(scan.subject, np.ascontiguousarray(data), spacing, centres, lowest_sigma)
 
 
