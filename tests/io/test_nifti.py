@@ -8,7 +8,7 @@ from phantoms import read_nifti, write_nifti
 
 import unrice
 
-SLOPE_AT, DIM_AT = 112, 40
+SLOPE_AT, DIM_AT, SFORM_AT = 112, 40, 280
 
 
 def patched(path, offset, layout, *values):
@@ -102,6 +102,13 @@ def test_a_header_that_claims_too_much_is_refused(tmp_path, noisy, refusal, side
         content, source = source.read_bytes(), tmp_path / "in.nii.gz"
         source.write_bytes(gzip.compress(content))
     assert cause in refusal("denoise", source, tmp_path / "out.nii")
+
+
+def test_an_affine_that_no_header_can_hold_is_refused(tmp_path, noisy, refusal):
+    source = patched(write_nifti(tmp_path / "in.nii", noisy), SFORM_AT, "<f", np.nan)
+    assert "affine" in refusal("denoise", source, tmp_path / "out.nii")
+    with pytest.raises(unrice.InputError, match="affine"):
+        unrice.save(unrice.Volume(noisy, np.diag([1, 1, 0, 1])), tmp_path / "out.nii")
 
 
 def test_colour_is_refused(tmp_path, refusal):

@@ -17,7 +17,15 @@ from unrice.arrays import Floats
 from unrice.errors import InputError
 from unrice.io import content
 from unrice.io.scans import FileScan, explaining
-from unrice.volume import COMPLEX_NOTE, Scan, as_floats, check_shape, frame_count, frame_shape
+from unrice.volume import (
+    COMPLEX_NOTE,
+    Scan,
+    as_floats,
+    check_shape,
+    frame_count,
+    frame_shape,
+    voxel_mm,
+)
 
 CHUNK = 2**22
 NIFTI1_LONGEST_SIDE = 2**15 - 1
@@ -84,6 +92,15 @@ def _parse(stream: Any) -> Any:
     if start.startswith(b"\x1f\x8b"):
         raise InputError("it is gzip-compressed once more than its name says")
     raise InputError("it has no NIfTI header" if start else "the file is empty")
+
+
+def check(path: Path, like: Scan) -> None:
+    """nibabel can pass on a header's own faulty affine, but cannot make a header from one."""
+    if np.isfinite(like.affine).all() and all(voxel_mm(like)):
+        return
+    is_nifti = isinstance(like.header, nib.Nifti1Header)
+    if not (is_nifti and np.allclose(like.header.get_best_affine(), like.affine)):
+        raise InputError(f"{path.name}: the scan's affine holds NaN, Inf or a voxel size of 0")
 
 
 @contextmanager
