@@ -10,8 +10,9 @@ from unrice.batch.job import refusal
 from unrice.batch.task import Outcome, Settings, Task
 from unrice.errors import InputError
 from unrice.io import FilePath
+from unrice.methods import CLASSICAL, weights_hash
 from unrice.options import OptionArguments, Options
-from unrice.weights import SHIPPED, read_model
+from unrice.weights import SHIPPED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +85,8 @@ def _words(words: Iterable[str]) -> set[str]:
 
 
 def _settings(source: Path, target: Path, options: Options, reports: bool, force: bool) -> Settings:
-    weights = read_model(options.method).sha256
-    if str(options.method) not in SHIPPED:
+    weights = weights_hash(options.method)
+    if str(options.method) not in (*SHIPPED, *CLASSICAL):
         options = replace(options, method=Path(options.method).absolute())
     return Settings(
         source=source.resolve(),

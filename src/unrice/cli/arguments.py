@@ -22,7 +22,11 @@ def add_threads(parser: ArgumentParser) -> None:
 
 
 def add_method(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", default="unet", help="unet (default), or a model file")
+    parser.add_argument(
+        "--method",
+        default="unet",
+        help="unet (default), dsc-lrn, dncnn, nlm, wnnm, or a model file",
+    )
 
 
 def add_denoising_options(parser: ArgumentParser) -> None:

@@ -42,7 +42,7 @@ class Job:
         self.scan, self.options, self.sigma_given = scan, options, sigma is not None
         self._sigmas, self._masks = sigmas(sigma, scan), masks(mask, scan)
         self._progress = progress
-        self.denoiser = load_method(options.method, options.threads)
+        self.denoiser = load_method(options)
         self._levels: list[tuple[float, float]] = []
         self._kinds: set[str] = set()
         self._notes = dict.fromkeys(scan.notes)

@@ -4,14 +4,23 @@ import os
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 
 from unrice.arrays import Bools, Floats
 from unrice.errors import InputError
-from unrice.methods.unet import UNet
 from unrice.noise import Noise
+from unrice.options import Options
 from unrice.resources import Progress, thread_count
 from unrice.weights import locate, read_model
+
+# Named, not imported, so that each method pays only for its own libraries.
+CLASSICAL = {"nlm": "unrice.methods.nlm:NonLocalMeans", "wnnm": "unrice.methods.wnnm:WNNM"}
+NETWORKS = {
+    "unet": "unrice.methods.unet:UNet",
+    "dsc-lrn": "unrice.methods.slice_network:SliceNetwork",
+    "dncnn": "unrice.methods.slice_network:SliceNetwork",
+}
 
 
 class Denoiser(Protocol):
@@ -30,24 +39,40 @@ class Denoiser(Protocol):
         """What must be subtracted from the image, bias included."""
 
 
-def load_method(method: str | PathLike[str], threads: int | None) -> Denoiser:
+def load_method(options: Options) -> Denoiser:
     """The method, kept ready between calls for as long as its file is unchanged."""
-    path = locate(method).absolute()
+    threads = thread_count(options.threads)
+    if options.method in CLASSICAL:
+        return _load_classical(str(options.method), threads)
+    path = locate(options.method).absolute()
     status = path.stat()
-    return _load(path, (status.st_ino, status.st_mtime_ns), thread_count(threads))
+    return _load_network(path, (status.st_ino, status.st_mtime_ns), threads)
+
+
+def weights_hash(method: str | PathLike[str]) -> str:
+    """Of the method's model file. NLM and WNNM use only the default model's noise estimator."""
+    return read_model("unet" if method in CLASSICAL else method).sha256
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path, edition: tuple[int, int], threads: int) -> Denoiser:
+def _load_classical(name: str, threads: int) -> Denoiser:
+    denoiser: Denoiser = resolve_name(CLASSICAL[name])(threads)
+    return denoiser
+
+
+@lru_cache(maxsize=3)
+def _load_network(path: Path, edition: tuple[int, int], threads: int) -> Denoiser:
     model = read_model(path)
-    if (architecture := model.manifest.get("architecture")) != "unet":
+    if (architecture := str(model.manifest.get("architecture"))) not in NETWORKS:
         raise InputError(f"{path} holds an unknown kind of model: {architecture}")
     try:
-        return UNet(model, threads)
+        denoiser: Denoiser = resolve_name(NETWORKS[architecture])(model, threads)
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model file") from error
+    return denoiser
 
 
 if hasattr(os, "register_at_fork"):
     # The runtime's threads do not survive a fork, and a child would wait on them for ever.
-    os.register_at_fork(before=_load.cache_clear)
+    os.register_at_fork(before=_load_network.cache_clear)
+    os.register_at_fork(before=_load_classical.cache_clear)

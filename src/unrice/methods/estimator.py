@@ -1,6 +1,7 @@
 """Running the noise estimator over a volume, block by block."""
 
 import itertools
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from unrice.arrays import Bools, Floats, network_inputs
 from unrice.methods.noise_map import Cells, noise_map
 from unrice.methods.runtime import Graph
 from unrice.methods.tiling import cut, round_up
-from unrice.weights import ModelFile
+from unrice.weights import ModelFile, read_model
 
 BLOCK_VOXELS = 40**3  # about the size of a training patch, over which the network pools
 BLOCK_DEPTH = 40
@@ -21,9 +22,14 @@ class Estimator:
     def __init__(self, model: ModelFile, threads: int) -> None:
         self._cell = tuple(model.manifest["cell"])
         self._graph = Graph(model.graphs["estimator"], threads, exact=True)
+        self._lock = threading.Lock()
 
     def __call__(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
         """The sigma at each voxel, and the texture of the noise."""
+        with self._lock:
+            return noise_map(self._cells(image, valid), image.shape)
+
+    def _cells(self, image: Floats, valid: Bools) -> Cells:
         block = _block_shape(image.shape, self._cell)
         counts = [-(-size // side) for size, side in zip(image.shape, block, strict=True)]
         sides = [side // cell for side, cell in zip(block, self._cell, strict=True)]
@@ -41,13 +47,25 @@ class Estimator:
             cells.precision[place] = np.minimum(4 * filled, 1) / spread[0, 0] ** 2
             cells.brightness[place] = self._cell_means(size * usable)
             cells.texture[place] = texture[0]
-        return noise_map(cells, image.shape)
+        return cells
 
     def _cell_means(self, block: Floats) -> Floats:
         (depth, rows, columns), (a, b, c) = block.shape[2:], self._cell
         cells = block.reshape(depth // a, a, rows // b, b, columns // c, c)
         means: Floats = cells.sum(axis=1).sum(axis=2).sum(axis=3) / (a * b * c)
         return means
+
+
+class SharedEstimator:
+    """Gives a method that has no estimator of its own the default model's."""
+
+    def __init__(self, threads: int) -> None:
+        default = read_model("unet")
+        self.weights = default.sha256
+        self._estimator = Estimator(default, threads)
+
+    def estimate(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
+        return self._estimator(image, valid)
 
 
 def _block_shape(shape: Sequence[int], cell: Sequence[int]) -> list[int]:

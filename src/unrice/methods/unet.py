@@ -26,8 +26,7 @@ class UNet:
         self._lock = threading.Lock()
 
     def estimate(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
-        with self._lock:
-            return self._estimator(image, valid)
+        return self._estimator(image, valid)
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         with self._lock:

@@ -30,7 +30,8 @@ def locate(method: str | PathLike[str]) -> Path:
     """The file of a shipped model's name, or the path itself."""
     path = SHIPPED.get(str(method), Path(method))
     if not path.is_file():
-        raise InputError(f"{method} is neither a method ({', '.join(SHIPPED)}) nor a model file")
+        names = ", ".join([*SHIPPED, "nlm", "wnnm"])
+        raise InputError(f"{method} is neither a method ({names}) nor a model file")
     return path
 
 

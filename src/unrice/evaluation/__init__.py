@@ -1,0 +1,1 @@
+"""Judging denoisers: metrics, segmentation, statistics, benchmarks and reader studies."""
