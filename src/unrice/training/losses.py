@@ -8,16 +8,19 @@ from unrice.training.networks.estimator import CELL
 
 AIR_WEIGHT = 0.15
 AIR_LEVEL = 0.03  # of the reference intensity
+LESION_WEIGHT = 2.0  # erasing a lesion matters more than its few voxels would say
 GOOD_ENOUGH = 0.02  # an error this far below sigma squared is not worth chasing
 VOXELS = (1, 2, 3, 4)
 
 
-def denoising_loss(denoised: Tensor, clean: Tensor, sigma: Tensor, valid: Tensor) -> Tensor:
+def denoising_loss(denoised: Tensor, batch: dict[str, Tensor]) -> Tensor:
     """The log of each patch's mean squared error, so a decibel counts alike at every level."""
-    weight = valid * torch.where(clean.abs() > AIR_LEVEL, 1.0, AIR_WEIGHT)
+    clean, sigma = batch["clean"], batch["sigma"]
+    weight = batch["valid"] * torch.where(clean.abs() > AIR_LEVEL, 1.0, AIR_WEIGHT)
+    weight = weight * (1 + LESION_WEIGHT * batch["lesions"])
     total = weight.sum(VOXELS) + 1
     error = (weight * ((denoised - clean) / sigma) ** 2).sum(VOXELS) / total
-    evidence = (total / 6000).clamp(max=1)  # a nearly empty patch gives a noisy gradient
+    evidence = (6 * total / clean[0].numel()).clamp(max=1)  # a nearly empty patch gives a noisy gradient
     return (evidence * torch.log(error + GOOD_ENOUGH)).mean()
 
 

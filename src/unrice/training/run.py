@@ -34,7 +34,7 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     init: str | Path | None = None,
-    estimator_only: bool = False,
+    only: Sequence[str] = (),
     clean_with: str | Path | None = "unet",
     validate: Sequence[str] = (),
     rate: float | None = None,
@@ -70,7 +70,7 @@ def train(
         rate = RATE_FOR_FINE_TUNING if init else RATE_FROM_SCRATCH
     if not 0 < rate < 1 or seed < 0 or (threads is not None and threads < 1):
         raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
-    if estimator_only and not init:
+    if only and not init:
         raise InputError("training only the estimator needs a model to start from (--init)")
     hardware = _device(device)
     scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
@@ -89,7 +89,7 @@ def train(
     settings: dict[str, Any] = {
         "started_from": parent and parent.sha256,
         "cleaned_with": read_model(clean_with).sha256 if clean_with else None,
-        "estimator_only": estimator_only,
+        "only": list(only),
         "learning_rate": rate,
         "seed": seed,
         "training_scans": list(training),
@@ -101,7 +101,7 @@ def train(
 
     torch.manual_seed(seed)
     recipe = UNetRecipe(
-        list(training.values()), list(validation.values()), rate, estimator_only=estimator_only
+        list(training.values()), list(validation.values()), rate, only=only
     )
     if parent:
         load_weights(recipe.network, parent)

@@ -20,6 +20,7 @@ SMALLEST_SIDE = 16
 BODY = 0.15  # of the reference intensity
 RAW_LOWEST_SIGMA = 0.04  # real scans hold 1-3 % noise of their own
 CLEANED_MARGIN = 1.25  # cleaning also takes detail that is much fainter than the scan's own noise
+KEPT_RESIDUAL = 0.3  # or each model would learn from targets smoother than its teacher's
 
 
 def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | None) -> Source:
@@ -48,7 +49,9 @@ def load_source(scan: ScanFile, clean_with: str | Path | None, threads: int | No
             volume = Volume(data, opened.affine[:, [*axes, 3]])
             job = Job(volume, Options(method=clean_with, threads=threads))
             (result,) = job.denoise()
-            data, lowest_sigma = result.denoised, CLEANED_MARGIN * job.sigma
+            in_tissue = (result.denoised / np.float32(3 * job.sigma + 1e-9)).clip(max=1)
+            data = result.denoised + KEPT_RESIDUAL * in_tissue * (data - result.denoised)
+            lowest_sigma = CLEANED_MARGIN * job.sigma
     body = np.argwhere(data[:, ::4, ::4] > BODY) * (1, 4, 4)
     if not len(body):
         raise NotMagnitudeError(f"{scan.name} holds too little signal")

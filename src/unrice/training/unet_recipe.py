@@ -1,7 +1,6 @@
-"""How the default model is trained: its denoiser and its estimator, on the same patches."""
+"""How the default model is trained: its denoisers and its estimator, on the same patches."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,28 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from unrice.arrays import network_inputs
+from unrice.arrays import Floats, network_inputs
 from unrice.training.export import to_onnx
 from unrice.training.loop import Supply
 from unrice.training.losses import denoising_loss, estimation_loss
-from unrice.training.networks.estimator import CELL, Estimator
-from unrice.training.networks.unet import GRID, REACH, TEXTURE_SIZE, UNet
+from unrice.training.networks.denoisers import SliceDenoiser, VolumeDenoiser
+from unrice.training.networks.estimator import CELL, TEXTURE_SIZE, Estimator
+from unrice.training.networks.unet import GRID
 from unrice.training.optimisers import muon_and_adam
 from unrice.training.simulation.anatomy import Source
-from unrice.training.simulation.patches import Patches
+from unrice.training.simulation.patches import SLICES, VOLUMES, Patches
 from unrice.training.validation import score, validation_cases
 
+# What can be trained apart from the rest, and where each is among the networks.
+PIECES = {
+    "first": "denoiser.first",
+    "refiner": "denoiser.refiner",
+    "slices": "slices",
+    "estimator": "estimator",
+}
 PART_VOXELS = 2**16
+PART_PIXELS = 2**15  # of single slices; a quarter of that beside volumes
+REACH = 12
 WARM_UP_STEPS = 60
 DECAY_SHARE = 0.8
 SIGMA_JITTER = 0.03  # the denoiser is told the noise only as well as the estimator knows it
@@ -28,7 +37,9 @@ TEXTURE_JITTER = 0.03
 
 
 def build_networks() -> nn.ModuleDict:
-    networks = nn.ModuleDict({"denoiser": UNet(), "estimator": Estimator()})
+    networks = nn.ModuleDict(
+        {"denoiser": VolumeDenoiser(), "slices": SliceDenoiser(), "estimator": Estimator()}
+    )
     for weight in networks.parameters():
         if weight.ndim == 5:
             weight.data = weight.data.contiguous(memory_format=torch.channels_last_3d)
@@ -42,60 +53,97 @@ class UNetRecipe:
         validation: Sequence[Source],
         rate: float,
         *,
-        estimator_only: bool = False,
+        only: Collection[str] = (),
     ) -> None:
-        self._networks = build_networks()
+        self._networks = build_networks().requires_grad_(False)
         self.network: nn.Module = self._networks
-        self._networks["denoiser"].requires_grad_(not estimator_only)
-        self._trained = ["estimator"] if estimator_only else ["denoiser", "estimator"]
-        self.parts = 12 if estimator_only else 4  # the estimator is cheap, and its gradient noisy
+        self._trained = {
+            name: self._networks.get_submodule(path).requires_grad_()
+            for name, path in PIECES.items()
+            if name in only or not only
+        }
+        # The estimator is cheap, and its gradient noisy.
+        self.parts = 8 if list(self._trained) == ["estimator"] else 4
         self._sources, self._rate = training, rate
         self._cases = validation_cases(validation)
 
     def supply(self, rng: Generator) -> Supply:
-        return partial(Patches(self._sources, rng).batch, PART_VOXELS)
+        patches, pieces = Patches(self._sources, rng), set(self._trained)
+        sizes = {}
+        if pieces != {"slices"}:
+            sizes["volumes"] = PART_VOXELS, VOLUMES
+        if pieces & {"slices", "estimator"}:
+            sizes["slices"] = PART_PIXELS // (4 if sizes else 1), SLICES
+
+        def batch() -> dict[str, Floats]:
+            drawn = {kind: patches.batch(*size) for kind, size in sizes.items()}
+            return {f"{kind}.{name}": v for kind in drawn for name, v in drawn[kind].items()}
+
+        return batch
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        image, valid, sigma, texture = (batch[k] for k in ("image", "valid", "sigma", "texture"))
-        seen = (image, valid, batch["steps"])
-        estimate = self._networks["estimator"](*seen)
-        losses = {"estimator": estimation_loss(estimate, sigma, texture, valid)}
-        if "denoiser" in self._trained:
-            told = sigma * torch.exp(SIGMA_JITTER * torch.randn_like(sigma[:, :, :1, :1, :1]))
-            told_texture = texture + TEXTURE_JITTER * torch.randn_like(texture)
-            noise = told * self._networks["denoiser"](*seen, told, told_texture, batch["coils"])
-            losses["denoiser"] = denoising_loss(image - noise, batch["clean"], sigma, valid)
+        volumes, slices = (
+            {name.removeprefix(kind): v for name, v in batch.items() if name.startswith(kind)}
+            for kind in ("volumes.", "slices.")
+        )
+        losses = {}
+        if self._trained.keys() & {"first", "refiner"}:
+            both = self._denoising("denoiser", volumes, refine="refiner" in self._trained)
+            losses |= dict(zip(("first", "refiner"), both, strict=False))
+        if "slices" in self._trained:
+            (losses["slices"],) = self._denoising("slices", slices)
+        if "estimator" in self._trained:
+            losses["estimator"] = self._estimation(volumes) + self._estimation(slices) / 8
         return losses
 
+    def _denoising(self, name: str, batch: dict[str, Tensor], **options: bool) -> list[Tensor]:
+        image, valid, sigma, texture = (batch[k] for k in ("image", "valid", "sigma", "texture"))
+        sigma = sigma * torch.exp(SIGMA_JITTER * torch.randn_like(sigma[:, :, :1, :1, :1]))
+        texture = texture + TEXTURE_JITTER * torch.randn_like(texture)
+        inputs = (image, valid, batch["steps"], sigma, texture, batch["coils"])
+        found = self._networks[name](*inputs, **options)
+        return [denoising_loss(image - sigma * noise, batch) for noise in found]
+
+    def _estimation(self, batch: dict[str, Tensor]) -> Tensor:
+        beyond = (0, 0, 0, 0, 0, -batch["image"].shape[2] % CELL[0])
+        image, valid, steps = (
+            nn.functional.pad(batch[name], beyond) for name in ("image", "valid", "steps")
+        )
+        sigma = nn.functional.pad(batch["sigma"], beyond, "replicate")
+        estimate = self._networks["estimator"](image, valid, steps)
+        return estimation_loss(estimate, sigma, batch["texture"], valid)
+
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        networks = [self._networks[name] for name in self._trained]
-        return [each for network in networks for each in muon_and_adam(network, self._rate)]
+        if "refiner" in self._trained and "first" not in self._trained:
+            denoiser = self._networks["denoiser"]
+            assert isinstance(denoiser, VolumeDenoiser)
+            denoiser.refiner.start_from(denoiser.first)
+        pieces = self._trained.values()
+        return [each for piece in pieces for each in muon_and_adam(piece, self._rate)]
 
     def rate(self, step: int, done: float) -> float:
         return min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / DECAY_SHARE)
 
     def clip_gradients(self) -> None:
-        for name in self._trained:
-            nn.utils.clip_grad_norm_(self._networks[name].parameters(), 1.0)
+        for piece in self._trained.values():
+            nn.utils.clip_grad_norm_(piece.parameters(), 1.0)
 
     def validate(self, device: torch.device) -> dict[str, float]:
-        return score(self._networks["denoiser"], self._networks["estimator"], self._cases, device)
+        return score(self._networks, self._cases, device)
 
     def export(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The manifest and the graphs of a model file."""
         volume = np.ones((1, 1, 16, 24, 32), np.float32)
         seen = {name: torch.tensor(v) for name, v in network_inputs(volume, volume).items()}
-        told = {
+        told = seen | {
             "sigma": torch.tensor(volume),
             "texture": torch.zeros(1, TEXTURE_SIZE),
             "coils": torch.ones(1, 1),
         }
+        networks = self._networks
         graphs = {
-            "denoiser": to_onnx(self._networks["denoiser"], seen | told, ["noise"]),
-            "estimator": to_onnx(
-                self._networks["estimator"],
-                seen,
-                ["log_sigma", "spread", "texture"],
-            ),
+            "denoiser": to_onnx(networks["denoiser"], told, ["draft", "noise"]),
+            "slices": to_onnx(networks["slices"], told, ["noise"]),
+            "estimator": to_onnx(networks["estimator"], seen, ["log_sigma", "spread", "texture"]),
         }
         return {"architecture": "unet", "grid": GRID, "reach": REACH, "cell": CELL}, graphs

@@ -1,21 +1,22 @@
 """Scores on subjects that training never sees, over regions far larger than a patch."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from unrice.arrays import Floats, network_inputs
 from unrice.methods.tiling import cut, round_up
 from unrice.noise import add_rician_noise
-from unrice.training.networks.estimator import CELL
-from unrice.training.networks.unet import TEXTURE_SIZE
+from unrice.training.networks.estimator import CELL, TEXTURE_SIZE
 from unrice.training.simulation.anatomy import Source, render
 
 PERCENTS = (4, 9, 25)
 REGION = (48, 128, 128)
 MAX_SCANS = 4
+SLICE_GAP = 8
 HEAD = 0.04  # of the reference intensity: air would flatter the score
 
 Case = tuple[int, Floats, Floats]  # percent, clean, noisy
@@ -33,27 +34,40 @@ def validation_cases(sources: Sequence[Source]) -> list[Case]:
     return cases
 
 
-def score(
-    denoiser: nn.Module, estimator: nn.Module, cases: Sequence[Case], device: torch.device
-) -> dict[str, float]:
-    """Per level, the gain in dB when told sigma; and the estimator's mean error in percent."""
-    scores: dict[str, list[float]] = {}
-    for percent, *volumes in cases:
-        box = tuple(slice(0, round_up(n, c)) for n, c in zip(volumes[0].shape, CELL, strict=True))
-        seen = network_inputs(cut(volumes[1], box), cut(volumes[1] != 0, box))
-        clean, noisy, valid, steps = (
-            torch.from_numpy(volume).to(device) for volume in (cut(volumes[0], box), *seen.values())
-        )
-        sigma = torch.full_like(noisy, percent / 100)
-        white, one_coil = noisy.new_zeros(1, TEXTURE_SIZE), noisy.new_ones(1, 1)
-        denoised = noisy - sigma * denoiser(noisy, valid, steps, sigma, white, one_coil)
-        before, after = ((x - clean)[clean > HEAD].square().mean() for x in (noisy, denoised))
-        scores.setdefault(f"gain at {percent} % (dB)", []).append(
-            10 * (before / after).log10().item()
+def score(networks: nn.ModuleDict, cases: Sequence[Case], device: torch.device) -> dict[str, float]:
+    """The gain in dB of each denoiser when told sigma; and the estimator's error in percent."""
+    scores: dict[str, list[float]] = defaultdict(list)
+    for percent, clean, noisy in cases:
+        box = tuple(slice(0, round_up(n, c)) for n, c in zip(clean.shape, CELL, strict=True))
+        volume = [cut(each, box) for each in (clean, noisy)]
+        slices = [each[0, 0, : len(clean) : SLICE_GAP, None, None] for each in volume]
+        truth, seen = _tensors(*volume, device)
+        draft, refined = _gains(networks["denoiser"], truth, seen, percent)
+        scores[f"gain at {percent} % (dB)"].append(refined)
+        scores["gain of the first U-Net (dB)"].append(draft)
+        scores["gain on slices (dB)"] += _gains(
+            networks["slices"], *_tensors(*slices, device), percent
         )
 
-        log_sigma, spread, _ = estimator(noisy, valid, steps)
-        precision = nn.functional.avg_pool3d(valid, CELL) / spread**2
+        log_sigma, spread, _ = networks["estimator"](*seen)
+        precision = nn.functional.avg_pool3d(seen[1], CELL) / spread**2
         estimate = ((precision * log_sigma).sum() / precision.sum()).exp().item()
-        scores.setdefault("error in sigma (%)", []).append(100 * abs(100 * estimate / percent - 1))
+        scores["error in sigma (%)"].append(100 * abs(100 * estimate / percent - 1))
     return {name: float(np.mean(values)) for name, values in scores.items()}
+
+
+def _tensors(clean: Floats, noisy: Floats, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    seen = network_inputs(noisy, (noisy != 0).astype(np.float32)).values()
+    return torch.tensor(clean, device=device), [torch.tensor(each, device=device) for each in seen]
+
+
+def _gains(denoiser: nn.Module, clean: Tensor, seen: list[Tensor], percent: int) -> list[float]:
+    noisy = seen[0]
+    sigma = torch.full_like(noisy, percent / 100)
+    white, one_coil = noisy.new_zeros(len(noisy), TEXTURE_SIZE), noisy.new_ones(len(noisy), 1)
+
+    def error(image: Tensor) -> Tensor:
+        return (image - clean)[clean > HEAD].square().mean()
+
+    found = denoiser(*seen, sigma, white, one_coil)
+    return [10 * (error(noisy) / error(noisy - sigma * noise)).log10().item() for noise in found]

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool3d, relu, softplus
 
 from unrice.training.networks.layout import channels_last
-from unrice.training.networks.unet import TEXTURE_SIZE
 
 CELL = (4, 8, 8)
+TEXTURE_SIZE = 4
 TINY = 1e-7  # of the image's typical intensity, which the caller scales to about 1
 MIN_SPREAD = 0.02
 

@@ -1,4 +1,6 @@
-"""The default denoiser: a three-level 3-D residual U-Net that predicts the noise."""
+"""A three-level residual U-Net with gated layers, for volumes or for single slices."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -7,20 +9,26 @@ from torch.nn.functional import pad, relu
 from unrice.training.networks.layout import channels_last
 
 GRID = (4, 4, 4)  # input sides are multiples of this
-REACH = 24  # no voxel further than this from a grid-aligned tile changes the result inside it
-TEXTURE_SIZE = 4
-STRONG_STEP = 10.0  # in sigmas: larger steps level off, so a hot voxel is just another edge
-MAX_NOISE = 6.0  # in sigmas, beyond the floor: the most that any voxel is changed
+CONDITIONS = 5
+
+
+class Features(NamedTuple):
+    full: Tensor
+    half: Tensor
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, flat: bool) -> None:
         super().__init__()
-        self.first = nn.Conv3d(width, width, 3, padding=1)
-        self.second = nn.Conv3d(width, width, 3, padding=1)
+        self.first, self.second = _layer(width, width, flat), _layer(width, width, flat)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + _convolve(self.second, _gated(x, _convolve(self.first, x)))
+
+
+def _layer(inputs: int, outputs: int, flat: bool, bias: bool = True) -> nn.Conv3d:
+    size, padding = ((1, 3, 3), (0, 1, 1)) if flat else ((3, 3, 3), (1, 1, 1))
+    return nn.Conv3d(inputs, outputs, size, padding=padding, bias=bias)
 
 
 def _gated(features: Tensor, gate: Tensor) -> Tensor:
@@ -36,61 +44,38 @@ def _convolve(layer: nn.Conv3d, x: Tensor) -> Tensor:
 
 
 class UNet(nn.Module):
-    """Works in units of the local sigma, so the scanner's units never reach a weight."""
-
-    def __init__(self, widths: tuple[int, int, int] = (16, 64, 128)) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, widths: tuple[int, int, int], *, flat: bool = False
+    ) -> None:
+        """With `flat`, no layer looks across slices."""
         super().__init__()
         full, half, quarter = widths
-        self.stem = nn.Conv3d(6, full, 3, padding=1)
-        self.encode_full = nn.Conv3d(full, full, 3, padding=1)
-        self.down_half = nn.Conv3d(full, half, 2, stride=2)
-        self.condition = nn.Sequential(
-            nn.Linear(TEXTURE_SIZE + 1, 32), nn.ReLU(), nn.Linear(32, half)
-        )
-        self.encode_half = Residual(half)
-        self.down_quarter = nn.Conv3d(half, quarter, 2, stride=2)
-        self.core = Residual(quarter)
-        self.up_half = nn.ConvTranspose3d(quarter, half, 2, stride=2)
-        self.decode_half = Residual(half)
-        self.up_full = nn.ConvTranspose3d(half, full, 2, stride=2)
-        self.decode_full = nn.Conv3d(full, full, 3, padding=1)
-        self.head = nn.Conv3d(full, 1, 3, padding=1, bias=False)
+        stride = (1 if flat else 2, 2, 2)
+        self.stem = _layer(inputs, full, flat)
+        self.encode_full = _layer(full, full, flat)
+        self.down_half = nn.Conv3d(full, half, stride, stride)
+        self.condition = nn.Sequential(nn.Linear(CONDITIONS, 32), nn.ReLU(), nn.Linear(32, half))
+        self.encode_half = Residual(half, flat)
+        self.down_quarter = nn.Conv3d(half, quarter, stride, stride)
+        self.core = Residual(quarter, flat)
+        self.up_half = nn.ConvTranspose3d(quarter, half, stride, stride)
+        self.decode_half = Residual(half, flat)
+        self.up_full = nn.ConvTranspose3d(half, full, stride, stride)
+        self.decode_full = _layer(full, full, flat)
+        self.head = _layer(full, outputs, flat, bias=False)
         nn.init.zeros_(self.head.weight)
 
     def forward(
-        self,
-        image: Tensor,
-        valid: Tensor,
-        steps: Tensor,
-        sigma: Tensor,
-        texture: Tensor,
-        coils: Tensor,
-    ) -> Tensor:
-        """The noise, Rician bias included, in units of sigma.
-
-        Parameters
-        ----------
-        image, valid, sigma
-            (N, 1, D, H, W). `valid` is 0 where the image is masked, missing or padding.
-        steps
-            (N, 3, D, H, W), from `network_inputs`.
-        texture
-            (N, 4), as the estimator gives it.
-        coils
-            (N, 1): the coils combined by sum of squares, or 0 for Gaussian noise.
-        """
-        floor = (2 * coils - 0.5).clamp(min=0).sqrt()[:, :, None, None, None]
-        level = image / sigma
-        steps = 5 * torch.tanh(steps / (STRONG_STEP * sigma))
-        near_floor = torch.exp((floor - level).clamp(-60, 3) / 3) * floor.clamp(max=1)
-        plateau = 4 * torch.tanh((level - floor) / 16)
-        features = torch.cat([steps, near_floor * valid, (plateau - 1) * valid, 1 - valid], dim=1)
-        condition = self.condition(torch.cat([2 * texture, torch.log(coils.clamp(min=1))], dim=1))
-
-        stem = self.stem(channels_last(features))
+        self, inputs: Tensor, conditions: Tensor, earlier: Features | None = None
+    ) -> tuple[Tensor, Features]:
+        """The output and the last features. `earlier` features are added to the first ones."""
+        stem = self.stem(channels_last(inputs))
+        if earlier:
+            stem = stem + earlier.full
         full = _gated(stem, self.encode_full(relu(stem)))
-        half = self.encode_half(self.down_half(full) + condition[:, :, None, None, None])
+        half = self.down_half(full) + self.condition(conditions)[:, :, None, None, None]
+        half = self.encode_half(half + earlier.half if earlier else half)
         half = self.decode_half(half + self.up_half(self.core(self.down_quarter(half))))
         full = full + self.up_full(half)
-        noise: Tensor = self.head(_gated(full, self.decode_full(relu(full)))).float()
-        return torch.minimum(noise.clamp(min=-MAX_NOISE), floor + MAX_NOISE)
+        full = _gated(full, self.decode_full(relu(full)))
+        return self.head(full).float(), Features(full, half)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import gaussian_filter
 
 from unrice.arrays import THICK_RATIO, Floats, along_axes
 from unrice.training.simulation.fields import log_uniform, smooth_field
@@ -24,6 +25,12 @@ class Source:
     @property
     def is_tissue_map(self) -> bool:
         return bool(self.data.dtype == np.uint8)
+
+    @property
+    def is_isotropic(self) -> bool:
+        """Whether it can be sliced along any axis."""
+        even = max(self.voxel_mm) < THICK_RATIO * min(self.voxel_mm)
+        return even and min(self.data.shape) >= BLOCK[0]
 
 
 @dataclass(frozen=True)
@@ -82,16 +89,37 @@ def _from_scan(rng: Generator, source: Source) -> Block:
     clean = _crop(data, rng.choice(source.centres)[axes], factors)
     matrices = _resamplers(rng, clean.shape, factors, np.zeros(3), thickness)
     clean = np.abs(along_axes(np.ascontiguousarray(clean), matrices))
+    lowest_sigma = source.lowest_sigma / float(np.sqrt(factors.prod()))
+    if rng.random() < 0.33:
+        return Block(_as_tissue_mixture(rng, clean, thickness), thickness, 0.4 * lowest_sigma)
     clean **= log_uniform(rng, 0.8, 1.45)
     if rng.random() < 0.4:
         clean *= 1 + _texture(rng, clean, thickness, strongest=0.04)
-    return Block(clean, thickness, source.lowest_sigma / float(np.sqrt(factors.prod())))
+    return Block(clean, thickness, lowest_sigma)
+
+
+def _as_tissue_mixture(rng: Generator, scan: Floats, thickness: float) -> Floats:
+    """The scan as a mixture of a few uniform tissues, each with a new intensity.
+
+    This turns real anatomy into a phantom with hardly any noise of its own.
+    """
+    few = scan[::2, ::3, ::3].ravel()
+    levels = np.linspace(0, max(np.percentile(few, 98), 0.3), rng.integers(4, 7))
+    for _ in range(6):  # k-means, with air held at zero
+        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, few)
+        sums, counts = (np.bincount(nearest, each, len(levels)) for each in (few, None))
+        levels[1:] = ((sums + levels) / (counts + 1))[1:]
+    contrast = levels * np.exp(rng.normal(0, 0.1, len(levels))) * rng.uniform(0.55, 1.05)
+    pure = np.diff(levels) * rng.uniform(0.02, 0.3, len(levels) - 1)
+    knots = np.stack([levels[:-1] + pure, levels[1:] - pure], axis=1).ravel()
+    mixture = np.interp(scan, knots, np.repeat(contrast, 2)[1:-1]).astype(np.float32)
+    width = rng.uniform(0.2, 0.55)
+    return gaussian_filter(mixture, (width / max(thickness, 1), width, width), truncate=3)
 
 
 def _any_orientation(rng: Generator, source: Source) -> np.ndarray:
     """A random order of axes, unless the source is a slab or has thick slices."""
-    isotropic = max(source.voxel_mm) < THICK_RATIO * min(source.voxel_mm)
-    return rng.permutation(3) if isotropic and min(source.data.shape) >= BLOCK[0] else np.arange(3)
+    return rng.permutation(3) if source.is_isotropic else np.arange(3)
 
 
 def _crop(data: np.ndarray, centre: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -12,14 +12,16 @@ from unrice.training.simulation.anatomy import Block, Source, render
 from unrice.training.simulation.fields import log_uniform
 from unrice.training.simulation.lesions import with_lesions
 
-SHAPES = {
-    (32, 32, 32): 0.42,
-    (40, 40, 40): 0.14,
-    (16, 48, 48): 0.26,
-    (8, 64, 64): 0.05,
-    (4, 64, 64): 0.13,
+Shapes = dict[tuple[int, int, int], float]  # with their probabilities
+VOLUMES: Shapes = {
+    (32, 32, 32): 0.28,
+    (40, 40, 40): 0.36,
+    (16, 48, 48): 0.28,
+    (8, 64, 64): 0.04,
+    (4, 64, 64): 0.04,
 }
-TISSUE_MAP_SHARE = 0.45
+SLICES: Shapes = {(1, 64, 64): 1.0}
+TISSUE_MAP_SHARE = 0.33
 POOL_SIZE = 48
 VOXELS_PER_BLOCK = 500_000  # rendering costs more than noise, so each block serves many patches
 HIGHEST_SIGMA = 0.44
@@ -34,7 +36,7 @@ class Patches:
         self._pool: deque[Block] = deque(maxlen=POOL_SIZE)
         self._owed = 4.0
 
-    def batch(self, voxels: int) -> dict[str, Floats]:
+    def batch(self, voxels: int, shapes: Shapes = VOLUMES) -> dict[str, Floats]:
         """About this many voxels, in patches of one shape, named as the networks' arguments."""
         rng = self._rng
         self._owed += voxels / VOXELS_PER_BLOCK * (1 if len(self._pool) == POOL_SIZE else 3)
@@ -42,7 +44,7 @@ class Patches:
             self._owed -= 1
             source = self._sources[rng.choice(len(self._sources), p=self._weights)]
             self._pool.append(render(rng, source))
-        shape = list(SHAPES)[rng.choice(len(SHAPES), p=list(SHAPES.values()))]
+        shape = list(shapes)[rng.choice(len(shapes), p=list(shapes.values()))]
         deep = [block for block in self._pool if len(block.clean) >= 0.75 * shape[0]]
         blocks = deep or list(self._pool)
         count = max(round(voxels / int(np.prod(shape))), 1)
@@ -52,9 +54,10 @@ class Patches:
 
 
 def _source_weights(sources: Sequence[Source]) -> np.ndarray:
-    """Larger scans are drawn more often, and tissue maps get a fixed share between them."""
+    """Large and isotropic scans are drawn more often, and tissue maps get a fixed share."""
     is_map = np.array([source.is_tissue_map for source in sources])
     weights = np.sqrt([source.data.size * len(source.data) ** 0.5 for source in sources])
+    weights *= [2 if source.is_isotropic else 1 for source in sources]
     for kind, share in ((is_map, TISSUE_MAP_SHARE), (~is_map, 1 - TISSUE_MAP_SHARE)):
         if kind.any():
             weights[kind] *= share / weights[kind].sum()
@@ -64,10 +67,11 @@ def _source_weights(sources: Sequence[Source]) -> np.ndarray:
 def _patch(rng: Generator, block: Block, shape: tuple[int, int, int]) -> dict[str, Floats]:
     clean = _cut(rng, block, shape)
     sigma = _noise_level(rng, block.lowest_sigma)
-    if rng.random() < 0.35:
-        clean = with_lesions(rng, clean, sigma, block.thickness)
+    lesions = np.zeros_like(clean)
+    if rng.random() < 0.4:
+        clean, lesions = with_lesions(rng, clean, sigma, block.thickness)
     scan = acquire(rng, clean, sigma, block.thickness)
-    volumes = {"clean": scan.clean, "image": scan.noisy, "sigma": scan.sigma}
+    volumes = {"clean": scan.clean, "image": scan.noisy, "sigma": scan.sigma, "lesions": lesions}
     texture = scan.texture
     if len(set(clean.shape)) == 1 and rng.random() < 0.2:  # bare arrays may be sliced any way
         axes = rng.permutation(3)
@@ -86,9 +90,9 @@ def _cut(rng: Generator, block: Block, shape: tuple[int, int, int]) -> Floats:
     clean = np.flip(clean, tuple(np.flatnonzero(rng.random(3) < 0.5)))
     sizes = np.array(shape)
     if rng.random() < 0.25:
-        sizes -= rng.integers((4, 8, 8))
+        sizes -= rng.integers((min(shape[0], 4), 8, 8))
     if shape[0] == 4:
-        sizes[0] = rng.choice([1, 2, 3, 4], p=[0.7, 0.1, 0.1, 0.1])
+        sizes[0] = rng.integers(2, 5)
     sizes = np.minimum(sizes, clean.shape)
     starts = rng.integers(np.array(clean.shape) - sizes + 1)
     return np.ascontiguousarray(
