@@ -20,7 +20,9 @@ def denoising_loss(denoised: Tensor, batch: dict[str, Tensor]) -> Tensor:
     weight = weight * (1 + LESION_WEIGHT * batch["lesions"])
     total = weight.sum(VOXELS) + 1
     error = (weight * ((denoised - clean) / sigma) ** 2).sum(VOXELS) / total
-    evidence = (6 * total / clean[0].numel()).clamp(max=1)  # a nearly empty patch gives a noisy gradient
+    evidence = (6 * total / clean[0].numel()).clamp(
+        max=1
+    )  # a nearly empty patch gives a noisy gradient
     return (evidence * torch.log(error + GOOD_ENOUGH)).mean()
 
 

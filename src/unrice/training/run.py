@@ -100,9 +100,7 @@ def train(
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
     torch.manual_seed(seed)
-    recipe = UNetRecipe(
-        list(training.values()), list(validation.values()), rate, only=only
-    )
+    recipe = UNetRecipe(list(training.values()), list(validation.values()), rate, only=only)
     if parent:
         load_weights(recipe.network, parent)
     trainer = Trainer(recipe, hardware, thread_count(threads), seed)

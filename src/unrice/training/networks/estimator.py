@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool3d, relu, softplus
+from torch.nn.functional import avg_pool3d, interpolate, relu, softplus
 
 from unrice.training.networks.layout import channels_last
 
@@ -33,7 +33,7 @@ class Estimator(nn.Module):
         super().__init__()
         self.stem = nn.Conv3d(3, filters, 4, stride=2, padding=1, bias=False)
         self.refine = nn.Conv3d(filters, filters, (1, 3, 3), padding=(0, 1, 1), bias=False)
-        self.describe = _pointwise(2 * filters + 6, width, width)
+        self.describe = _pointwise(3 * filters + 6, width, width)
         self.gather = nn.Conv3d(width, width, (1, 2, 2), stride=(1, 2, 2))
         self.summarise = _pointwise(width, width, width + 1)
         self.level = _pointwise(2 * width, width, width, 2)
@@ -59,7 +59,8 @@ class Estimator(nn.Module):
         offset = local - scale.repeat_interleave(2, dim=3).repeat_interleave(2, dim=4)
         snr = (brightness - local).clamp(-2, 6) - 2
         spectrum = 2 * (energy - local).clamp(-4, 4)
-        ratios = torch.cat([spectrum, 2 * offset, snr, filled, shape], dim=1)
+        calm = 3 * (_calm_energy(rectified.float(), valid) - local).clamp(-4, 4)
+        ratios = torch.cat([spectrum, 2 * offset, snr, filled, shape, calm], dim=1)
         present = (filled * 64).clamp(max=1)
         cells = relu(self.gather(relu(self.describe(channels_last(ratios))) * present))
 
@@ -69,6 +70,15 @@ class Estimator(nn.Module):
         level = self.level(torch.cat([cells, context.expand_as(cells)], dim=1)).float()
         spread = MIN_SPREAD + softplus(level[:, 1:] - 1)
         return scale + level[:, :1], spread, self.texture(context).float().flatten(1)
+
+
+def _calm_energy(responses: Tensor, valid: Tensor) -> Tensor:
+    """Each small block's log responses where it is calmest, which is between its edges."""
+    unrest = responses.detach().mean(dim=1, keepdim=True)
+    typical = avg_pool3d(unrest, 2) + TINY
+    ratio = unrest / interpolate(typical, scale_factor=2.0)
+    weight = avg_pool3d(valid, 2) / (ratio + 0.1) ** 3
+    return torch.log(avg_pool3d(responses * weight, 2) / (avg_pool3d(weight, 2) + 1e-6) + TINY)
 
 
 def _histogram(image: Tensor, valid: Tensor, filled: Tensor) -> tuple[Tensor, Tensor]:

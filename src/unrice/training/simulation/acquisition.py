@@ -29,14 +29,14 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
         length = rng.uniform(14, 40)
         unevenness = smooth_field(rng, clean.shape, (length / thickness, length, length))
         level *= np.exp(rng.uniform(0.05, 0.4) * (unevenness - unevenness.mean()))
-    if rng.random() < 0.16:
+    if rng.random() < 0.22:
         kept = _regularisation(rng, clean, thickness)
         clean, level = clean * kept, level * kept
     coils = int(rng.choice([0, 1, round(log_uniform(rng, 2, 40))], p=[0.08, 0.84, 0.08]))
     if coils == 0 and rng.random() < 0.6:  # a real part or a subtraction
         clean = (clean - rng.uniform(0, 0.7)) * float(rng.choice([-1, 1]))
 
-    history = rng.choice(["white", "reconstructed", "resampled"], p=[0.62, 0.26, 0.12])
+    history = rng.choice(["white", "reconstructed", "resampled"], p=[0.55, 0.34, 0.11])
     texture = np.zeros(4, np.float32)
     if history == "reconstructed":
         filters = _kspace_filters(rng, clean.shape, thickness)

@@ -52,7 +52,7 @@ def render(rng: Generator, source: Source) -> Block:
 
 def _from_tissue_map(rng: Generator, source: Source) -> Block:
     axes = _any_orientation(rng, source)
-    in_plane = log_uniform(rng, 0.75, 1.3) if rng.random() < 0.72 else log_uniform(rng, 1.3, 3.2)
+    in_plane = log_uniform(rng, 0.75, 1.3) if rng.random() < 0.6 else log_uniform(rng, 1.3, 3.2)
     thickness = 1.0 if rng.random() < 0.72 else log_uniform(rng, 1.3, max(6.5 / in_plane, 1.4))
     target_mm = in_plane * np.array([thickness, 1, 1]) * rng.uniform(0.92, 1.08, 3)
     source_mm = np.array(source.voxel_mm)[axes]
@@ -66,6 +66,10 @@ def _from_tissue_map(rng: Generator, source: Source) -> Block:
     blurs = blur_mm / source_mm / strides
     matrices = _resamplers(rng, labels.shape, factors, blurs, thickness)
     contrast = rng.uniform(0.02, 1, 256) ** rng.uniform(0.7, 1.3)
+    if rng.random() < 0.3:  # a few bright classes among dim ones, as fluid is in T2 weighting
+        contrast = np.where(
+            rng.random(256) < 0.25, 1, rng.uniform(0.1, 0.4) * (0.5 + contrast) / 1.5
+        )
     contrast[0] = 0
     clean = along_axes(contrast.astype(np.float32)[labels], matrices)
     clean /= max(float(np.percentile(clean[::2, ::3, ::3], 99.5)), 0.5)
@@ -81,7 +85,7 @@ def _from_scan(rng: Generator, source: Source) -> Block:
     data, spacing = source.data.transpose(axes), spacing[axes]
     factors = np.ones(3)
     if rng.random() < 0.55:
-        factors = np.maximum(spacing.min() * log_uniform(rng, 1.15, 2.6) / spacing, 1)
+        factors = np.maximum(spacing.min() * log_uniform(rng, 1.15, 3.2) / spacing, 1)
     if data.shape[0] > 100 and rng.random() < 0.15:
         factors[0] = max(factors[0], rng.uniform(2, 5))
     factors = np.minimum(factors, np.maximum(np.array(data.shape) / 16, 1))
