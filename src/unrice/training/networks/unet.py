@@ -1,6 +1,6 @@
 """A three-level residual U-Net with gated layers, for volumes or for single slices."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -39,8 +39,8 @@ def _gated(features: Tensor, gate: Tensor) -> Tensor:
 def _convolve(layer: nn.Conv3d, x: Tensor) -> Tensor:
     # On a CPU in bfloat16, PyTorch 2.13 gives garbage weight gradients for exactly two slices.
     if layer.training and x.shape[2] == 2:
-        return layer.forward(pad(x, (0, 0, 0, 0, 0, 1)))[:, :, :2]
-    return layer.forward(x)
+        return cast(Tensor, layer(pad(x, (0, 0, 0, 0, 0, 1))))[:, :, :2]
+    return cast(Tensor, layer(x))
 
 
 class UNet(nn.Module):
