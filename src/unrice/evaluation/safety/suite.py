@@ -1,28 +1,42 @@
 """Puts each contender through the checks, beside the truth and the noisy input."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from unrice.arrays import Floats
-from unrice.errors import InputError, UnriceError
+from unrice.errors import InputError
+from unrice.evaluation.contenders import Contender, ContenderError
+from unrice.evaluation.safety import (
+    dark_tissue,
+    diffusion,
+    fmri,
+    lesions,
+    relaxometry,
+    residual,
+    spots,
+    volumes,
+)
 from unrice.evaluation.safety.results import Results, Row, Table
-from unrice.evaluation.safety.trial import Case, Trial
+from unrice.evaluation.safety.trial import Trial
 from unrice.resources import Progress, part_of, silent
 from unrice.volume import Volume
 
-if TYPE_CHECKING:
-    from unrice.evaluation.contenders import Contender
-
-GENERATED: dict[str, Callable[[Generator], Trial]] = {}
-CHECKS = (*GENERATED,)
+GENERATED: dict[str, Callable[[Generator], Trial]] = {
+    "lesions": lesions.trial,
+    "spots": spots.trial,
+    "residual": residual.trial,
+    "dark-tissue": dark_tissue.trial,
+    "diffusion": diffusion.trial,
+    "relaxometry": relaxometry.trial,
+    "fmri": fmri.trial,
+}
+CHECKS = ("volumes", *GENERATED)  # first, so that a wrong tissue map is refused at once
 
 
 def run(
-    contenders: Sequence["Contender"],
+    contenders: Sequence[Contender],
     *,
     tissue: tuple[Volume, Volume] | None = None,
     checks: Collection[str] | None = None,
@@ -44,6 +58,10 @@ def run(
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}")
     makers = dict(GENERATED)
+    if tissue is not None:
+        makers["volumes"] = partial(volumes.trial, t1=tissue[0], tissue_map=tissue[1])
+    elif "volumes" in (checks or ()):
+        raise InputError("the volumes check needs a noise-free T1 and its tissue map")
     if unknown := sorted(set(checks or ()) - set(makers)):
         raise InputError(f"there is no check '{unknown[0]}': choose from {', '.join(CHECKS)}")
     names = [name for name in CHECKS if name in (makers if checks is None else checks)]
@@ -55,16 +73,16 @@ def run(
     return Results(columns, tuple(tables), seed)
 
 
-def _table(name: str, trial: Trial, contenders: Sequence["Contender"], progress: Progress) -> Table:
+def _table(name: str, trial: Trial, contenders: Sequence[Contender], progress: Progress) -> Table:
     truth = list(trial.score([case.truth for case in trial.cases]))
     outputs = [case.noisy.data for case in trial.cases]
     columns = [[score.figure for score in scores] for scores in (truth, trial.score(outputs))]
     failures = []
     for index, contender in enumerate(contenders):
         try:
-            outputs = [_output(contender, case) for case in trial.cases]
-        except UnriceError as error:
-            failures.append(f"{contender.name} failed: {error}")
+            outputs = [contender(case.noisy) for case in trial.cases]
+        except ContenderError as error:
+            failures.append(str(error))
             columns.append([None] * len(truth))
         else:
             columns.append([score.figure for score in trial.score(outputs)])
@@ -74,10 +92,3 @@ def _table(name: str, trial: Trial, contenders: Sequence["Contender"], progress:
         for score, *figures in zip(truth, *columns, strict=True)
     )
     return Table(name, trial.title, trial.reading, tuple(rows), tuple(failures))
-
-
-def _output(contender: "Contender", case: Case) -> Floats:
-    output = contender(replace(case.noisy, data=case.noisy.data.copy()))
-    if not np.isfinite(output).all():
-        raise UnriceError("its output holds NaN or Inf")
-    return output
