@@ -13,18 +13,19 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, nargs="+", metavar="DATA", help="scans or tissue maps, or their folders")
     add("--out", type=Path, required=True, metavar="MODEL_FILE", help="rerun to resume")
-    add("--minutes", type=float, metavar="M", help="time budget (default: 60)")
-    add("--steps", type=int, metavar="N", help="step budget")
-    add("--init", metavar="MODEL", help="fine-tune unet, or a model file")
+    add("--preset", metavar="NAME", help="unet (default), dsc-lrn or dncnn; --init sets it")
+    add("--minutes", type=float, metavar="M", help="time budget (default for unet: 60)")
+    add("--steps", type=int, metavar="N", help="step budget (default for the others: 50 epochs)")
+    add("--init", metavar="MODEL", help="fine-tune a shipped model, or a model file")
     add("--estimator-only", action="store_true", help="with --init: keep its denoiser as it is")
     add(
         "--clean-with",
-        default="unet",
+        default="auto",
         metavar="MODEL|none",
-        help="removes the scans' own noise before training (default: unet)",
+        help="removes the scans' own noise before training (default: unet for unet, else none)",
     )
     add("--validate", nargs="+", default=(), metavar="SUBJECT", help="default: a tenth of them")
-    add("--rate", type=float, help="peak learning rate (default: 0.008, or 0.001 with --init)")
+    add("--rate", type=float, help="peak learning rate (default: the preset's)")
     add("--seed", type=int, default=0, metavar="N")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     shared.add_threads(parser)
@@ -38,6 +39,7 @@ def execute(arguments: Namespace) -> None:
         model = train(
             arguments.data,
             arguments.out,
+            preset=arguments.preset,
             minutes=arguments.minutes,
             steps=arguments.steps,
             init=arguments.init,
@@ -59,4 +61,4 @@ def execute(arguments: Namespace) -> None:
         for name, value in run["validation"].items():
             print(f"validation {name}: {value:.2f}")
         if not run["validation"]:
-            print("not validated: the data holds only one subject")
+            print("not validated: the data holds too few subjects or slices")

@@ -16,26 +16,30 @@ from unrice.training.card import card_text, draw_curve, source_commit
 from unrice.training.checkpoint import load_checkpoint, save_checkpoint
 from unrice.training.export import load_weights
 from unrice.training.loop import Budget, History, Trainer
+from unrice.training.presets import Preset, Request, by_subject
 from unrice.training.simulation.anatomy import Source
 from unrice.training.sources import load_source
-from unrice.training.subjects import ScanFile, find_scans, validation_subjects
+from unrice.training.subjects import ScanFile, find_scans
 from unrice.training.unet_recipe import UNetRecipe
 from unrice.version import __version__
 from unrice.weights import ModelFile, locate, read_model, write_model
 
 DEFAULT_MINUTES = 60.0
-RATE_FROM_SCRATCH, RATE_FOR_FINE_TUNING = 0.008, 0.001
+PRESETS = {
+    "unet": Preset(by_subject(UNetRecipe), rate=0.008),
+}
 
 
 def train(
     data: FilePath | Sequence[FilePath],
     out: FilePath,
     *,
+    preset: str | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     init: str | Path | None = None,
     estimator_only: bool = False,
-    clean_with: str | Path | None = "unet",
+    clean_with: str | Path | None = "auto",
     validate: Sequence[str] = (),
     rate: float | None = None,
     seed: int = 0,
@@ -52,29 +56,38 @@ def train(
         Scans and tissue maps, or folders of them.
     out
         The model file. OUT.card.md and OUT.curve.png are written beside it.
+    preset
+        The network and its recipe. By default that of `init`, or else "unet".
     minutes, steps
-        The budget: whichever runs out first, or an hour if neither is given.
+        The budget: whichever runs out first. By default the preset's steps, or else an hour.
     init
         A shipped model's name or a model file, to fine-tune.
     estimator_only
         Train the noise estimator of `init`, and leave its denoiser as it is.
     clean_with
         The model that removes the scans' own noise before they serve as targets, or None.
+        "auto" leaves the choice to the preset.
     validate
         The subjects to hold out. By default, a tenth of them.
     rate
         The peak learning rate.
     """
-    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    parent = read_model(init) if init else None
+    preset = _preset_name(preset, parent)
+    chosen = PRESETS[preset]
+    if minutes is None and steps is None:
+        minutes, steps = None if chosen.steps else DEFAULT_MINUTES, chosen.steps
+    budget = Budget(minutes, steps)
     if rate is None:
-        rate = RATE_FOR_FINE_TUNING if init else RATE_FROM_SCRATCH
+        rate = chosen.fine_tuning_rate if init else chosen.rate
+    if clean_with == "auto":
+        clean_with = chosen.clean_with
     if not 0 < rate < 1 or seed < 0 or (threads is not None and threads < 1):
         raise InputError("rate must be between 0 and 1, seed 0 or more, and threads 1 or more")
     if estimator_only and not init:
         raise InputError("training only the estimator needs a model to start from (--init)")
     hardware = _device(device)
     scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
-    parent = read_model(init) if init else None
 
     checkpoint, card, curve = (
         Path(f"{out}.{end}") for end in ("checkpoint", "card.md", "curve.png")
@@ -83,26 +96,21 @@ def train(
     inputs = [*(Path(scan.source) for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
     check_targets(targets, inputs=inputs, force=force)
     sources, passed_over = _load(scans, clean_with, threads)
-    held_out = validation_subjects([source.subject for source in sources.values()], validate)
-    training = {name: each for name, each in sources.items() if each.subject not in held_out}
-    validation = {name: each for name, each in sources.items() if each.subject in held_out}
+    torch.manual_seed(seed)
+    recipe, split = chosen.build(Request(sources, validate, rate, estimator_only))
     settings: dict[str, Any] = {
+        "preset": preset,
         "started_from": parent and parent.sha256,
         "cleaned_with": read_model(clean_with).sha256 if clean_with else None,
         "estimator_only": estimator_only,
         "learning_rate": rate,
         "seed": seed,
-        "training_scans": list(training),
-        "validation_scans": list(validation),
+        **split,
         "passed_over": passed_over,
         "data_checksum": _checksum(scans),
     }
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
-    torch.manual_seed(seed)
-    recipe = UNetRecipe(
-        list(training.values()), list(validation.values()), rate, estimator_only=estimator_only
-    )
     if parent:
         load_weights(recipe.network, parent)
     trainer = Trainer(recipe, hardware, thread_count(threads), seed)
@@ -113,6 +121,7 @@ def train(
 
     manifest, graphs = recipe.export()
     run = _account(trainer.history, settings, commit, f"{device}, {thread_count(threads)} threads")
+    manifest["preset"] = preset
     manifest["runs"] = [*(parent.manifest["runs"] if parent else []), run]
     with staged(targets, inputs=inputs, force=force) as (model_draft, card_draft, curve_draft):
         write_model(model_draft, manifest, graphs)
@@ -123,14 +132,24 @@ def train(
     return model
 
 
+def _preset_name(asked: str | None, parent: ModelFile | None) -> str:
+    own = parent and parent.manifest.get("preset", parent.manifest.get("architecture"))
+    name = asked or own or "unet"
+    if name not in PRESETS:
+        raise InputError(f"there is no preset {name}; choose from {', '.join(PRESETS)}")
+    if parent and name != own:
+        raise InputError(f"{parent.name} was trained with the preset {own}, not {name}")
+    return str(name)
+
+
 def _load(
     scans: Sequence[ScanFile], clean_with: str | Path | None, threads: int | None
-) -> tuple[dict[str, Source], list[str]]:
-    """The sources by name, and the names of the files that are of no use for training."""
+) -> tuple[dict[ScanFile, Source], list[str]]:
+    """Each scan's source, and the names of the files that are of no use for training."""
     sources, causes = {}, {}
     for scan in scans:
         try:
-            sources[scan.name] = load_source(scan, clean_with, threads)
+            sources[scan] = load_source(scan, clean_with, threads)
         except NotMagnitudeError as error:
             causes[scan.name] = str(error)
     if not sources:
