@@ -1,20 +1,20 @@
 """Whether an fMRI series gets steadier, and whether its activations keep their size."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage, special
 
-from unrice.arrays import Floats
-from unrice.evaluation.safety.phantom import Tissue, head, lattice, waves
+from unrice.arrays import Bools, Floats
+from unrice.evaluation.safety.phantom import Tissue, head, waves
 from unrice.evaluation.safety.trial import Score, Trial, mean_of, mean_over
 
 SIGMA, PHYSIOLOGY = 2.5, 0.007  # the second is a share of the signal
 VOLUMES, BLOCK, TR_SECONDS = 60, 10, 2.0
 EPI: dict[Tissue, float] = {"csf": 135, "grey": 100, "white": 78, "nuclei": 70, "scalp": 25}
-SIDES, SPACING = (1, 2, 4), 5
+CUBES = {4: 12, 2: 40, 1: 100}  # how many of each side, in voxels
+GAP = 2
 P_VALUE = 0.001
 READING = (
     f"{VOLUMES} volumes at 3 mm, in blocks of {BLOCK}, with {SIGMA:g} % thermal noise in grey "
@@ -28,14 +28,7 @@ def trial(rng: Generator) -> Trial:
     phantom, response = head(3), _response()
     rest, grey = phantom.image(EPI), phantom.mostly("grey")
     brain = phantom.mostly("grey", "white", "nuclei", "csf")
-    sites = lattice(rng, phantom.shares["grey"] > 0.4, SPACING)
-    cubes: dict[int, list[tuple[slice, ...]]] = {side: [] for side in SIDES}
-    active = np.zeros_like(grey)
-    # Small cubes give the least certain figures, so there are more of them.
-    for site, side in zip(sites, itertools.cycle((1, 2, 1, 2, 1, 4)), strict=False):
-        cube = tuple(slice(at - side // 2, at - side // 2 + side) for at in site)
-        cubes[side].append(cube)
-        active[cube] = True
+    cubes, active = _activations(rng, grey, brain)
     resting = brain & ~ndimage.binary_dilation(active, np.ones((3, 3, 3), bool))
     pulse = np.stack([waves(rng, 8, rest.shape) for _ in range(VOLUMES)], axis=-1)
     truth = rest[..., None] * (1 + PHYSIOLOGY * pulse) + SIGMA * active[..., None] * response
@@ -49,13 +42,31 @@ def trial(rng: Generator) -> Trial:
         yield Score("Temporal SNR in grey matter", mean_over(steadiness[grey], grey), 1)
         kept = 100 * (1 + (amplitude - true_amplitude) / SIGMA)
         for label, values, decimals in (("Amplitude kept, %", kept, 0), ("Mean t", t, 1)):
-            for side in SIDES:
+            for side in sorted(CUBES):
                 figure = mean_of([values[cube].mean() for cube in cubes[side]])
                 yield Score(f"{label}: {3 * side} mm", figure, decimals, "cubes")
         passing = mean_over(100.0 * (t[resting] > threshold), resting)
         yield Score("Resting voxels called active, %", passing, 2)
 
     return Trial("fMRI", READING, [case], score)
+
+
+def _activations(
+    rng: Generator, grey: Bools, brain: Bools
+) -> tuple[dict[int, list[tuple[slice, ...]]], Bools]:
+    """Cubes by their side, apart from each other and within the brain, and all their voxels."""
+    cubes: dict[int, list[tuple[slice, ...]]] = {side: [] for side in CUBES}
+    active = np.zeros_like(grey)
+    for side, count in CUBES.items():
+        for corner in rng.permutation(np.argwhere(grey)) - side // 2:
+            cube = tuple(slice(at, at + side) for at in corner)
+            near = tuple(slice(max(at - GAP, 0), at + side + GAP) for at in corner)
+            if brain[cube].sum() == side**3 and not active[near].any():
+                cubes[side].append(cube)
+                active[cube] = True
+            if len(cubes[side]) == count:
+                break
+    return cubes, active
 
 
 def _response() -> np.ndarray:

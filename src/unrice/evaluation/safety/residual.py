@@ -27,13 +27,14 @@ def trial(rng: Generator) -> Trial:
     phantom = head()
     truth = phantom.image(T1)
     detail = truth - ndimage.gaussian_filter(truth, 1)
-    brain = phantom.mostly("grey", "white", "nuclei") & (detail != 0)
-    detail = detail[brain].astype(float)
+    brain = phantom.mostly("grey", "white", "nuclei")
+    detail = detail[brain] - detail[brain].mean(dtype=float)
     cases = [phantom.scan(rng, truth, sigma) for sigma in SIGMAS]
 
     def score(outputs: Sequence[Floats]) -> Iterator[Score]:
         for sigma, output in zip(SIGMAS, outputs, strict=True):
             missing = (truth - output)[brain]
+            # A weighted mean of ratios that is the least-squares slope of one on the other.
             lost = mean_over(100 * (missing - missing.mean()) / detail, brain, detail**2)
             yield Score(f"Detail lost at {sigma:g} % noise, %", lost, 1)
         for sigma, case, output in zip(SIGMAS, cases, outputs, strict=True):

@@ -10,12 +10,13 @@ from scipy import ndimage
 from unrice.arrays import Floats
 from unrice.errors import InputError
 from unrice.evaluation.safety.trial import Case, Score, Trial, mean_over
-from unrice.evaluation.segmentation import classify_tissues
+from unrice.evaluation.segmentation import CSF, GREY_MATTER, WHITE_MATTER, classify_tissues
 from unrice.noise import add_rician_noise
 from unrice.volume import Volume
 
 PERCENTS = (3, 9)
-CSF, MATTER = 1, {"Grey": 2, "White": 3}
+TISSUES = (CSF, GREY_MATTER, WHITE_MATTER)
+MATTER = {"Grey": GREY_MATTER, "White": WHITE_MATTER}
 READING = (
     "One classifier labels every image inside the true brain mask, and its volumes are set against "
     "the true map's. Noise is a percentage of the T1's maximum. The Truth column is the "
@@ -25,7 +26,7 @@ READING = (
 
 def trial(rng: Generator, t1: Volume, tissue_map: Volume) -> Trial:
     clean, labels = _brain_box(t1, tissue_map)
-    brain = np.isin(labels, [CSF, *MATTER.values()])
+    brain = np.isin(labels, TISSUES)
     true = labels[brain]
     seeds, peak = rng.integers(2**32, size=len(PERCENTS)).tolist(), float(t1.data.max())
     cases = [
@@ -57,8 +58,7 @@ def _brain_box(t1: Volume, tissue_map: Volume) -> tuple[Volume, np.ndarray]:
     ):
         raise InputError("the T1 and its tissue map must be 3-D images on the same grid")
     labels = tissue_map.data[tuple(map(slice, t1.shape))]
-    tissues = [CSF, *MATTER.values()]
-    if (labels != labels.round()).any() or not np.isin(tissues, labels).all():
+    if (labels != labels.round()).any() or not np.isin(TISSUES, labels).all():
         raise InputError("a tissue map labels CSF 1, grey matter 2 and white matter 3")
-    (box,) = ndimage.find_objects(np.isin(labels, tissues).astype(np.uint8))
+    (box,) = ndimage.find_objects(np.isin(labels, TISSUES).astype(np.uint8))
     return replace(t1, data=t1.data[box], header=None), labels[box]
