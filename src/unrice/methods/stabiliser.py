@@ -10,7 +10,7 @@ import numpy as np
 
 from unrice.rician import Doubles, rician_density
 
-REFINEMENTS = 3
+REFINEMENTS = 2
 HIGHEST_SNR = 40.0  # for each root of the coil count; past it, the noise is as good as Gaussian
 TAILS = 7.0  # sigmas
 STEP = 0.1

@@ -24,7 +24,7 @@ from unrice.methods.wnnm.lanes import (
 )
 from unrice.methods.wnnm.products import dot, multiply_row
 
-RESIDUAL = 0.03
+RESIDUAL = 1e-5
 BISECTIONS = 14
 INVERSE_ITERATIONS = 3
 DIAGONAL, BESIDE = 0, 1  # the rows that hold a tridiagonal matrix
