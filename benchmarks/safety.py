@@ -33,7 +33,7 @@ def losses(results: safety.Results) -> Iterator[str]:
                 if lead > STANDARD_ERRORS * math.hypot(ours.error or 0, other.error or 0):
                     beaten.setdefault(name, []).append(row.label)
         for name, labels in beaten.items():
-            which = "Every row" if len(labels) == len(rows) else "; ".join(labels)
+            which = "Every row" if len(labels) == len(table.rows) else "; ".join(labels)
             yield f"| {table.title} | {name} | {which} |"
 
 

@@ -23,7 +23,7 @@ READING = (
     f"Plain white matter on a 1 mm T1 with {SIGMA:g} % noise. A spot is a peak or pit in the "
     f"error, averaged over a cube of {SPOT_SIDE} mm, against its surroundings. It stands out "
     f"if it is {STANDS_OUT:g} times the noise that is left, and at least {FAINTEST:g} sigma: "
-    "on a smooth background a reader would believe it. 0 is ideal."
+    "on a smooth background it can pass for a faint lesion. 0 is ideal."
 )
 
 
