@@ -34,6 +34,7 @@ FORMATS = (
     Format("pairs", (".hdr", ".hdr.gz"), (".img", ".img.gz")),
     Format("mgh", (".mgz", ".mgh"), most_axes=4),
     Format("minc", (".mnc", ".mnc.gz"), writable=False),
+    Format("brainweb", (".rawb", ".rawb.gz"), writable=False),
     Format("parrec", (".par",), (".rec",), writable=False),
     Format("afni", (".head",), (".brik", ".brik.gz", ".brik.bz2"), writable=False),
     Format("nrrd", (".nrrd", ".nhdr")),
