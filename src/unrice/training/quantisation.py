@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 CLIPPED = 2e-5  # the share of a layer's inputs that may fall outside its range
 WEIGHT_LIMIT = 63  # seven bits: without VNNI, a processor's sums of eight-bit products overflow
-# Their inputs hold the noise itself, which eight bits would round too coarsely.
-KEPT_IN_FLOAT = ("stem",)
+# These take little time, and carry the noise itself, which eight bits would round too coarsely.
+KEPT_IN_FLOAT = ("stem", "down_half", "down_quarter", "bridge_full", "bridge_half")
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -34,7 +34,9 @@ def input_ranges(network: nn.Module, batches: Iterable[Sequence[Tensor]]) -> Ran
             network(*batch)
     for hook in hooks:
         hook.remove()
-    ends = {name: np.quantile(np.concatenate(v), [CLIPPED, 1 - CLIPPED]) for name, v in seen.items()}
+    ends = {
+        name: np.quantile(np.concatenate(v), [CLIPPED, 1 - CLIPPED]) for name, v in seen.items()
+    }
     return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
 

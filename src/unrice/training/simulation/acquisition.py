@@ -12,6 +12,9 @@ from unrice.arrays import Floats, along_axes
 from unrice.methods.estimator import NEGLIGIBLE
 from unrice.training.simulation.fields import log_uniform, smooth_field, unit_rows
 
+# What was done to the noise, and how often.
+HISTORIES = {"white": 0.58, "reconstructed": 0.31, "resampled": 0.11}
+
 
 @dataclass(frozen=True)
 class Acquisition:
@@ -22,7 +25,9 @@ class Acquisition:
     coils: int  # 0 for Gaussian noise
 
 
-def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Acquisition:
+def acquire(
+    rng: Generator, clean: Floats, sigma: float, thickness: float, history: str
+) -> Acquisition:
     """Image a patch with a random mixture of what makes real noise differ from the textbook's."""
     level = np.full(clean.shape, sigma, np.float32)
     if rng.random() < 0.4:  # parallel imaging and intensity normalisation
@@ -36,7 +41,6 @@ def acquire(rng: Generator, clean: Floats, sigma: float, thickness: float) -> Ac
     if coils == 0 and rng.random() < 0.6:  # a real part or a subtraction
         clean = (clean - rng.uniform(0, 0.7)) * float(rng.choice([-1, 1]))
 
-    history = rng.choice(["white", "reconstructed", "resampled"], p=[0.55, 0.34, 0.11])
     texture = np.zeros(4, np.float32)
     if history == "reconstructed":
         filters = _kspace_filters(rng, clean.shape, thickness)

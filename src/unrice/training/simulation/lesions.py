@@ -11,7 +11,7 @@ OFFSETS = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1, -REACH : REACH + 1].r
 
 
 def with_lesions(
-    rng: Generator, clean: Floats, sigma: float, thickness: float
+    rng: Generator, clean: Floats, sigma: float, thickness: float, grain: float
 ) -> tuple[Floats, Floats]:
     """The patch with bright and dark spots (round, angular, flat or long), and where they are."""
     change, cover = np.zeros((2, *np.array(clean.shape) + 2 * REACH), np.float32)
@@ -19,7 +19,7 @@ def with_lesions(
         centre = rng.integers(clean.shape)
         if clean[tuple(centre)] < 0.1:
             continue
-        radii = log_uniform(rng, 0.8, 2.2) * np.exp(rng.normal(0, 0.17, 3))
+        radii = log_uniform(rng, 0.8 * grain, 2.2) * np.exp(rng.normal(0, 0.17, 3))
         radii[0] = max(radii[0] / thickness, 0.6)
         position = (OFFSETS - rng.uniform(-0.5, 0.5, 3)) / radii
         if rng.random() < 0.5:
@@ -27,7 +27,7 @@ def with_lesions(
         squareness = rng.choice([2, 2, 4, 8])
         radius = (np.abs(position) ** squareness).sum(axis=1) ** (1 / squareness)
         profile = np.clip(0.5 + (1 - radius) * log_uniform(rng, 1, 8), 0, 1)
-        contrast = min(sigma * log_uniform(rng, 1.8, 7), 0.7) * rng.choice([-1, 1])
+        contrast = min(sigma * log_uniform(rng, 1.8 * grain, 7), 0.7) * rng.choice([-1, 1])
         around = tuple(slice(c, c + 2 * REACH + 1) for c in centre)
         profile = profile.reshape(change[around].shape)
         change[around] += contrast * profile

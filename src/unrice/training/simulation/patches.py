@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from unrice.arrays import Floats, network_inputs
-from unrice.training.simulation.acquisition import acquire
+from unrice.training.simulation.acquisition import HISTORIES, acquire
 from unrice.training.simulation.anatomy import Block, Source, render
 from unrice.training.simulation.fields import log_uniform
 from unrice.training.simulation.lesions import with_lesions
@@ -68,9 +68,12 @@ def _patch(rng: Generator, block: Block, shape: tuple[int, int, int]) -> dict[st
     clean = _cut(rng, block, shape)
     sigma = _noise_level(rng, block.lowest_sigma)
     lesions = np.zeros_like(clean)
-    if rng.random() < 0.4:
-        clean, lesions = with_lesions(rng, clean, sigma, block.thickness)
-    scan = acquire(rng, clean, sigma, block.thickness)
+    history = rng.choice(list(HISTORIES), p=list(HISTORIES.values()))
+    if rng.random() < (0.5 if history == "white" else 0.25):
+        # Correlated noise has spots of its own, and a lesion must stand out from those.
+        grain = 1 if history == "white" else 1.45
+        clean, lesions = with_lesions(rng, clean, sigma, block.thickness, grain)
+    scan = acquire(rng, clean, sigma, block.thickness, history)
     volumes = {"clean": scan.clean, "image": scan.noisy, "sigma": scan.sigma, "lesions": lesions}
     texture = scan.texture
     if len(set(clean.shape)) == 1 and rng.random() < 0.2:  # bare arrays may be sliced any way
