@@ -1,6 +1,7 @@
 """Array types, and the array operations that inference and training share."""
 
 from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,14 @@ Bools = NDArray[np.bool_]
 
 THICK_RATIO = 1.3
 FEW_SLICES = 4
+
+
+class Sliceable(Protocol):
+    """A 3-D array, or something that makes each part of one when it is sliced along every axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, box: tuple[slice, ...], /) -> np.ndarray[Any, Any]: ...
 
 
 def along_axes(volume: Floats, matrices: Sequence[Floats]) -> Floats:

@@ -4,10 +4,11 @@ Frames here are finite and 3-D, with the slice axis first.
 """
 
 import itertools
+from math import prod
 
 import numpy as np
 
-from unrice.arrays import Bools, Floats
+from unrice.arrays import Bools, Floats, Sliceable
 from unrice.noise import reference_intensity
 
 SAMPLE_SIZE = 100_000
@@ -18,9 +19,9 @@ SIGNED_SHARE = 0.001
 RINGING_RATIO = 5.0
 
 
-def sample(values: np.ndarray) -> np.ndarray:
+def sample(values: Sliceable) -> np.ndarray:
     """An even sample of a 3-D array, large enough for a percentile."""
-    step = max(round((values.size / SAMPLE_SIZE) ** 0.5), 1)
+    step = max(round((prod(values.shape) / SAMPLE_SIZE) ** 0.5), 1)
     return values[:, ::step, ::step]
 
 

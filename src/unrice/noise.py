@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unrice.arrays import Floats
+from unrice.arrays import Floats, Sliceable
 from unrice.errors import InputError
 from unrice.volume import ImageT, as_volume, gather, like
 
@@ -17,7 +17,7 @@ SLIGHT = 0.15  # of the reference intensity: as far below zero as resampling rin
 class Noise:
     """What a method is told about the noise in one 3-D frame."""
 
-    sigma: Floats  # per voxel, on each of the real and imaginary parts
+    sigma: Sliceable  # per voxel, on each of the real and imaginary parts
     texture: Floats  # neighbours' correlation along each axis, and the log of resampling's gain
     coils: int  # combined by sum of squares; 1 is Rician, and 0 stands for Gaussian
 

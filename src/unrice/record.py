@@ -13,6 +13,7 @@ class Record:
     version: str = __version__
     method: str
     weights: str  # SHA-256 of the model file
+    fast: bool = False
     input: str
     output: str | None
     shape: tuple[int, ...]
@@ -30,6 +31,6 @@ class Record:
         return json.dumps(asdict(self))
 
 
-def provenance(method: str, weights: str) -> str:
+def provenance(method: str, weights: str, fast: bool = False) -> str:
     """The version and weights in a few characters, for summaries and image headers."""
-    return f"unrice {__version__} {method} {weights[:12]}"
+    return f"unrice {__version__} {method} {weights[:12]}" + " fast" * fast

@@ -1,9 +1,18 @@
-"""How many threads to use, and how long work reports its progress."""
+"""Where and on how many threads work runs, and how long work reports its progress."""
 
 import os
 from collections.abc import Callable
+from typing import NamedTuple
 
 Progress = Callable[[float], None]  # called with the share that is done, from 0 to 1
+
+
+class Engine(NamedTuple):
+    """How a network is to be run."""
+
+    threads: int
+    device: str = "cpu"
+    fast: bool = False
 
 
 def silent(done: float) -> None:

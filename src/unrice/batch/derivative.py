@@ -78,6 +78,7 @@ def sidecar(task: Task, inherited: dict[str, Any], record: Record) -> str:
         "Version": record.version,
         "Method": record.method,
         "WeightsSHA256": record.weights,
+        "Fast": record.fast,
         "Strength": record.strength,
         "NoiseModel": record.noise,
         "Coils": record.coils,

@@ -43,7 +43,7 @@ def _maker(record: Record) -> str:
     """With the options that were given, since runs with different ones may share a folder."""
     strength = f", strength {record.strength:g}" * (record.strength != 1)
     coils = f", {record.coils} coils" if record.coils and not record.coils_assumed else ""
-    return provenance(record.method, record.weights) + strength + coils
+    return provenance(record.method, record.weights, record.fast) + strength + coils
 
 
 def write(path: Path, rows: Iterable[Row]) -> None:

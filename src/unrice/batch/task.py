@@ -89,7 +89,7 @@ class Settings:
     def recipe(self) -> dict[str, Any]:
         """All that decides an output, besides its inputs."""
         options = asdict(self.options)
-        del options["method"], options["threads"]
+        del options["method"], options["threads"], options["device"]
         return {"version": self.version, "weights": self.weights, **options}
 
     @property

@@ -31,6 +31,7 @@ def add_method(parser: ArgumentParser) -> None:
 
 def add_denoising_options(parser: ArgumentParser) -> None:
     add_method(parser)
+    parser.add_argument("--fast", action="store_true", help="skip unet's second, refining network")
     parser.add_argument(
         "--noise",
         choices=("auto", "rician", "gaussian"),
@@ -38,21 +39,29 @@ def add_denoising_options(parser: ArgumentParser) -> None:
         help="auto (default) is Gaussian for signed data, and Rician for the rest",
     )
     parser.add_argument(
-        "--coils", type=int, metavar="N", help="coils combined by sum of squares (default: 1)"
+        "--coils",
+        type=int,
+        metavar="N",
+        help="in a sum of squares (default: from the air, or 1)",
     )
     parser.add_argument(
         "--strength", type=float, default=1.0, metavar="0..1", help="share of the noise to remove"
     )
     add_threads(parser)
+    parser.add_argument(
+        "--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs the gpu extra"
+    )
 
 
 def denoising_options(arguments: Namespace) -> "OptionArguments":
     return {
         "method": arguments.method,
+        "fast": arguments.fast,
         "noise": arguments.noise,
         "coils": arguments.coils,
         "strength": arguments.strength,
         "threads": arguments.threads,
+        "device": arguments.device,
     }
 
 

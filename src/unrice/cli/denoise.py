@@ -105,6 +105,6 @@ def _denoise_several(found: "Survey", arguments: Namespace) -> None:
 def _print(record: "Record", arguments: Namespace, about: str = "") -> None:
     from unrice.record import provenance
 
-    made_by = provenance(record.method, record.weights)
+    made_by = provenance(record.method, record.weights, record.fast)
     summary = f"{record.output}: {noise_level(record)}, {record.seconds:.1f} s, {made_by}"
     print_record(record, arguments, summary, about)

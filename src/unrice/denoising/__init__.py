@@ -39,15 +39,21 @@ def denoise(
     mask
         Where this is zero, the input is kept.
     method : str or path
-        "unet" (the default), or a model file from `unrice train`.
+        "unet" (the default), "dsc-lrn", "dncnn", "nlm", "wnnm", or a model file from
+        `unrice train`.
+    fast : bool
+        Skip unet's second, refining network.
     noise : {"auto", "rician", "gaussian"}
-        "auto" takes signed data as Gaussian, and all else as Rician.
+        "auto" takes signed data and MP2RAGE ratio images as Gaussian, and all else as Rician.
     coils : int
-        How many coils were combined by sum of squares. By default one is assumed.
+        How many coils were combined by sum of squares. By default they are counted from the
+        air, and one is assumed where there is none.
     strength : float
         The share of the noise to remove, from 0 to 1 (the default).
     threads : int
         By default, every core that the process may use.
+    device : {"cpu", "cuda"}
+        "cuda" needs an NVIDIA GPU and the `gpu` extra.
 
     Raises
     ------

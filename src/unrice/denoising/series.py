@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median
+from statistics import median, median_low
 
 import numpy as np
 
 from unrice.arrays import Floats
 from unrice.denoising.companions import masks, sigmas
 from unrice.denoising.frame import Frame
+from unrice.denoising.sharing import SharedEstimate
 from unrice.methods import load_method
 from unrice.options import Options
 from unrice.resources import Progress, part_of, silent
@@ -43,6 +44,8 @@ class Job:
         self._sigmas, self._masks = sigmas(sigma, scan), masks(mask, scan)
         self._progress = progress
         self.denoiser = load_method(options)
+        self._shared = SharedEstimate(scan, self.denoiser)
+        self._coils: list[int] = []
         self._levels: list[tuple[float, float]] = []
         self._kinds: set[str] = set()
         self._notes = dict.fromkeys(scan.notes)
@@ -70,7 +73,8 @@ class Job:
             progress(1)
 
     def _inspect(self, values: Floats) -> Frame:
-        frame = Frame(values, self.scan.affine, self.denoiser, self.options, next(self._sigmas))
+        frame = Frame(values, self.scan.affine, self.denoiser)
+        frame.assess(self.options, next(self._sigmas), self._shared.best_for)
         self._non_finite += frame.non_finite
         if frame.is_blank:
             self._notes["a constant or nearly empty volume was left as it is"] = None
@@ -78,6 +82,9 @@ class Job:
         sigma = frame.sigma()
         self._levels.append((sigma, 100 * sigma / frame.scale))
         self._kinds.add("gaussian" if frame.gaussian else "rician")
+        self._coils += [frame.coils] if frame.coils else []
+        if frame.is_ratio:
+            self._notes["an MP2RAGE ratio image: the speckle in its air was left as it is"] = None
         if frame.signed and not frame.gaussian:
             self._notes["signed data was treated as a magnitude, so negatives became 0"] = None
         elif frame.signed and self.options.noise == "auto":
@@ -93,10 +100,18 @@ class Job:
         return median([percent for _, percent in self._levels] or [0.0])
 
     @property
+    def coils(self) -> int | None:
+        """The number that was given, or counted from the air."""
+        return median_low(self._coils) if self._coils else self.options.coils
+
+    @property
     def noise(self) -> str:
         return "mixed" if len(self._kinds) > 1 else next(iter(self._kinds), "none")
 
     @property
     def notes(self) -> tuple[str, ...]:
-        counted = f"{self._non_finite:,} NaN or Inf voxel(s) were left as they are"
-        return (*self._notes, counted) if self._non_finite else tuple(self._notes)
+        counted = {
+            "NaN or Inf voxel(s) were left as they are": self._non_finite,
+            "volume(s) took their noise map from a clearer one": self._shared.borrowers,
+        }
+        return (*self._notes, *(f"{count:,} {what}" for what, count in counted.items() if count))

@@ -9,9 +9,10 @@ from typing import Protocol
 
 from unrice.arrays import Bools, Floats
 from unrice.errors import InputError
+from unrice.methods.noise_map import Cells
 from unrice.noise import Noise
 from unrice.options import Options
-from unrice.resources import Progress, thread_count
+from unrice.resources import Engine, Progress, thread_count
 from unrice.weights import locate, read_model
 
 # Named, not imported, so that each method pays only for its own libraries.
@@ -32,8 +33,8 @@ class Denoiser(Protocol):
     name: str
     weights: str
 
-    def estimate(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
-        """The noise's sigma at each voxel, and its texture."""
+    def estimate(self, image: Floats, valid: Bools) -> Cells:
+        """Local readings of the noise."""
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         """What must be subtracted from the image, bias included."""
@@ -41,12 +42,14 @@ class Denoiser(Protocol):
 
 def load_method(options: Options) -> Denoiser:
     """The method, kept ready between calls for as long as its file is unchanged."""
-    threads = thread_count(options.threads)
+    engine = Engine(thread_count(options.threads), options.device, options.fast)
     if options.method in CLASSICAL:
-        return _load_classical(str(options.method), threads)
+        if engine.fast or engine.device != "cpu":
+            raise InputError(f"{options.method} runs only on the CPU, and has no fast form")
+        return _load_classical(str(options.method), engine.threads)
     path = locate(options.method).absolute()
     status = path.stat()
-    return _load_network(path, (status.st_ino, status.st_mtime_ns), threads)
+    return _load_network(path, (status.st_ino, status.st_mtime_ns), engine)
 
 
 def weights_hash(method: str | PathLike[str]) -> str:
@@ -61,12 +64,14 @@ def _load_classical(name: str, threads: int) -> Denoiser:
 
 
 @lru_cache(maxsize=3)
-def _load_network(path: Path, edition: tuple[int, int], threads: int) -> Denoiser:
+def _load_network(path: Path, edition: tuple[int, int], engine: Engine) -> Denoiser:
     model = read_model(path)
     if (architecture := str(model.manifest.get("architecture"))) not in NETWORKS:
         raise InputError(f"{path} holds an unknown kind of model: {architecture}")
+    if engine.fast and architecture != "unet":
+        raise InputError(f"only unet has a fast form, and {model.name} is {architecture}")
     try:
-        denoiser: Denoiser = resolve_name(NETWORKS[architecture])(model, threads)
+        denoiser: Denoiser = resolve_name(NETWORKS[architecture])(model, engine)
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model file") from error
     return denoiser

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from unrice.arrays import Bools, Floats
+from unrice.arrays import Bools, Floats, Sliceable
 from unrice.inspection import sample
 from unrice.methods.estimator import SharedEstimator
 from unrice.methods.stabiliser import stabiliser
@@ -62,12 +62,12 @@ class ClassicalMethod(SharedEstimator, ABC):
         return found
 
 
-def noise_level(image: Floats, valid: Bools, sigma: Floats) -> float:
+def noise_level(image: Floats, valid: Bools, sigma: Sliceable) -> float:
     """The body's sigma over the image's peak, which heavy noise raises unless it is smoothed."""
     some = image[:: max(len(image) // 16, 1)]
     peak = reference_intensity(ndimage.uniform_filter(some.clip(-2, 2), (1, 3, 3))) or 1.0
     body = sample(valid) & (np.abs(sample(image)) > BODY)
-    return float(np.median(sample(sigma)[body] if body.any() else sigma[valid])) / peak
+    return float(np.median(sample(sigma)[body] if body.any() else sample(sigma))) / peak
 
 
 def _in_plane_box(valid: Bools) -> tuple[slice, slice]:

@@ -1,7 +1,8 @@
 """One smooth noise map from many local estimates of unequal worth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,21 +26,76 @@ class Cells:
     precision: Floats
     brightness: Floats
     texture: Floats
+    unit: float = 1.0  # what the readings are in units of: the reference intensity
 
     @classmethod
     def empty(cls, shape: Sequence[int], size: Sequence[int]) -> Self:
         log_sigma, precision, brightness = np.zeros((3, *shape), np.float32)
         return cls(size, log_sigma, precision, brightness, np.zeros((*shape, 4), np.float32))
 
+    def scaled(self, factor: float) -> Self:
+        """The same readings in other units."""
+        return replace(self, unit=self.unit * factor)
 
-def noise_map(cells: Cells, shape: Sequence[int]) -> tuple[Floats, Floats]:
+    @cached_property
+    def _bodily(self) -> Floats:
+        """How far each cell is in the body, and clear of the noise floor."""
+        snr = self.brightness / np.exp(self.log_sigma)
+        share = (self.brightness / BODY).clip(max=1) ** 3 * (snr / CLEAR_SNR).clip(0.7, 1) ** 4
+        return np.asarray(share * (self.precision > 0), np.float32)
+
+    @cached_property
+    def body_precision(self) -> Floats:
+        return self.precision * self._bodily
+
+    @cached_property
+    def doubt(self) -> float:
+        """The standard error of log sigma in a cell of the body; infinite if there is none."""
+        total = float(self.body_precision.sum())
+        return (float(self._bodily.sum()) / total) ** 0.5 if total else np.inf
+
+    @cached_property
+    def median(self) -> float:
+        """Of log sigma over the body, before `unit` is applied."""
+        weights = self.body_precision
+        return float(np.quantile(self.log_sigma, 0.5, weights=weights, method="inverted_cdf"))
+
+    @property
+    def typical(self) -> float:
+        return self.median + float(np.log(self.unit))
+
+
+@dataclass(frozen=True)
+class NoiseMap:
+    """Sigma at each voxel, interpolated between the cells' centres only when it is sliced."""
+
+    at_cells: Floats
+    cell: Sequence[int]
+    shape: tuple[int, ...]
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, at_cells=self.at_cells * np.float32(factor))
+
+    def __getitem__(self, box: tuple[slice, ...]) -> Floats:
+        values = self.at_cells
+        for axis in (2, 1, 0):
+            voxels = np.arange(self.shape[axis])[box[axis]]
+            position = ((voxels + 0.5) / self.cell[axis] - 0.5).clip(min=0)
+            below = position.astype(int)
+            steps = np.diff(values, axis=axis, append=values.take([-1], axis))
+            rise = steps.take(below, axis)
+            rise *= (position - below).astype(np.float32).reshape([-1] + [1] * (2 - axis))
+            rise += values.take(below, axis)
+            values = rise
+        return values
+
+
+def noise_map(cells: Cells, shape: tuple[int, ...]) -> tuple[NoiseMap, Floats]:
     """The sigma at each voxel, and the noise's texture in the body."""
-    if not cells.precision.any():
-        return np.zeros(shape, np.float32), np.zeros(4, np.float32)
-    in_body = cells.precision * (cells.brightness / BODY).clip(max=1) ** 3
-    snr = cells.brightness / np.exp(cells.log_sigma)
-    in_body *= (snr / CLEAR_SNR).clip(0.7, 1) ** 4
-    typical = np.quantile(cells.log_sigma, 0.5, weights=in_body, method="inverted_cdf")
+    in_body = cells.body_precision
+    if not in_body.any():
+        return NoiseMap(np.zeros((1, 1, 1), np.float32), shape, shape), np.zeros(4, np.float32)
+    typical = cells.median
     precision = np.maximum(in_body, AIR_TRUST * cells.precision)
     precision *= cells.log_sigma > typical - QUIET
 
@@ -55,7 +111,8 @@ def noise_map(cells: Cells, shape: Sequence[int]) -> tuple[Floats, Floats]:
     log_sigma += (mean - log_sigma) / (1 + (variance / RIPPLE**2) ** 2)
 
     texture = np.average(cells.texture, axis=(0, 1, 2), weights=in_body)
-    return _enlarge(np.exp(log_sigma), cells.size, shape), texture.astype(np.float32)
+    sigma = np.exp(log_sigma) * np.float32(cells.unit)
+    return NoiseMap(sigma, cells.size, shape), texture.astype(np.float32)
 
 
 def _blur(values: Floats, widths: Sequence[float]) -> Floats:
@@ -68,17 +125,4 @@ def _blur(values: Floats, widths: Sequence[float]) -> Floats:
             blurred[shift:] += weight * lines[:-shift]
             blurred[:-shift] += weight * lines[shift:]
         values = np.moveaxis(blurred, 0, axis)
-    return values
-
-
-def _enlarge(values: Floats, cell: Sequence[int], shape: Sequence[int]) -> Floats:
-    """Linear interpolation from the cells' centres to the voxels."""
-    for axis in (2, 1, 0):
-        position = ((np.arange(shape[axis]) + 0.5) / cell[axis] - 0.5).clip(min=0)
-        below = position.astype(int)
-        steps = np.diff(values, axis=axis, append=values.take([-1], axis))
-        rise = steps.take(below, axis)
-        rise *= (position - below).astype(np.float32).reshape([-1] + [1] * (2 - axis))
-        rise += values.take(below, axis)
-        values = rise
     return values

@@ -1,28 +1,60 @@
-"""ONNX graphs on OpenVINO. No other module imports the inference runtime."""
+"""ONNX graphs on the CPU, by OpenVINO. No other module imports it."""
 
 import os
-from typing import Any
+import platform
+from typing import Any, Protocol
 
 from unrice.arrays import Floats
+from unrice.errors import InputError
+from unrice.methods.gpu import CudaGraph
+from unrice.resources import Engine
+from unrice.weights import ModelFile
 
 # Importing OpenVINO sends usage statistics unless this is set first.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 import openvino
 
+HAS_FAST_INTEGERS = platform.machine().lower() in ("x86_64", "amd64")
 
-class Graph:
-    """A network, compiled for the shapes of its latest inputs. For one thread at a time."""
 
-    def __init__(self, onnx: bytes, threads: int, *, exact: bool = False) -> None:
+class Graph(Protocol):
+    """A network, for one thread at a time."""
+
+    is_compact: bool  # whether its features take 16 bits or fewer
+
+    def __call__(self, **inputs: Floats) -> list[Floats]: ...
+
+
+def load_graph(model: ModelFile, name: str, engine: Engine, output: int | None = None) -> Graph:
+    """The quickest form of a model's graph. With `output`, it computes that one alone."""
+    exact = bool(os.environ.get("UNRICE_FLOAT32"))
+    integers = model.graphs.get(f"{name}-int8") if HAS_FAST_INTEGERS and not exact else None
+    try:
+        if engine.device == "cuda":
+            return CudaGraph(model.graphs[name], output)
+        return CpuGraph(integers or model.graphs[name], engine.threads, exact=exact, output=output)
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{model.name} is a damaged model file") from error
+
+
+class CpuGraph:
+    """Compiled for the shapes of its latest inputs."""
+
+    def __init__(
+        self, onnx: bytes, threads: int, *, exact: bool, output: int | None = None
+    ) -> None:
         """With `exact`, use float32 even on a processor that has bfloat16."""
         self._core = openvino.Core()
         self._model = self._core.read_model(onnx)
+        if output is not None:
+            wanted = [self._model.get_results()[output]]
+            self._model = openvino.Model(wanted, self._model.get_parameters())
         has_bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.uses_bfloat16 = has_bfloat16 and not exact and not os.environ.get("UNRICE_FLOAT32")
+        self.is_compact = has_bfloat16 and not exact
         self._config = {
             # Named outright: on Arm the default is float16, whose range is too small.
-            "INFERENCE_PRECISION_HINT": "bf16" if self.uses_bfloat16 else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if self.is_compact else "f32",
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_HYPER_THREADING": True,

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from unrice.arrays import Floats
+from unrice.arrays import Floats, Sliceable
 
 Box = tuple[slice, ...]
 
@@ -64,7 +64,7 @@ def _spans(size: int, step: int, reach: int, count: int, side: int) -> list[Box]
     return spans
 
 
-def cut(volume: np.ndarray, window: Box, fill: float = 0) -> Floats:
+def cut(volume: Sliceable, window: Box, fill: float = 0) -> Floats:
     """The window as a contiguous (1, 1, D, H, W) array, filled where it overhangs the volume."""
     inside = volume[window]
     tile = np.full([span.stop - span.start for span in window], fill, np.float32)

@@ -1,51 +1,86 @@
-"""The default method: a 3-D U-Net, told the local noise level by its own estimator."""
+"""The default method: 3-D U-Nets, told the local noise level by their own estimator."""
 
 import threading
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from unrice.arrays import Bools, Floats, network_inputs
 from unrice.methods.estimator import Estimator
-from unrice.methods.runtime import Graph
+from unrice.methods.noise_map import Cells
+from unrice.methods.runtime import Graph, load_graph
 from unrice.methods.tiling import cut, plan_tiles
 from unrice.noise import Noise
-from unrice.resources import Progress
+from unrice.resources import Engine, Progress, part_of
 from unrice.weights import ModelFile
 
-TILE_VOXELS = 1_500_000  # in float32; this is what bounds the memory in use
+TILE_VOXELS = 1_100_000  # in float32; this is what bounds the memory in use
 SMALLEST_SIGMA = 1e-9
+DRAFT, REFINED = 0, -1  # the outputs of the graph for volumes
+FLIPS = ((), (1,), (2,), (1, 2))
 
 
 class UNet:
-    def __init__(self, model: ModelFile, threads: int) -> None:
+    def __init__(self, model: ModelFile, engine: Engine) -> None:
         self.name, self.weights = model.name, model.sha256
+        self._model, self._engine = model, engine
         self._grid, self._reach = tuple(model.manifest["grid"]), int(model.manifest["reach"])
-        self._graph = Graph(model.graphs["denoiser"], threads)
-        self._estimator = Estimator(model, threads)
+        self._estimator = Estimator(model, engine.threads)
         # Held for a whole volume, or two volumes of different shapes would recompile at each tile.
         self._lock = threading.Lock()
 
-    def estimate(self, image: Floats, valid: Bools) -> tuple[Floats, Floats]:
+    def estimate(self, image: Floats, valid: Bools) -> Cells:
         return self._estimator(image, valid)
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         with self._lock:
-            return self._in_tiles(image, valid, noise, progress)
+            if len(image) > 1 or "slices" not in self._model.graphs:
+                return self._in_tiles(self._volumes, self._grid, image, valid, noise, progress)
+            return self._in_a_slice(image, valid, noise, progress)
 
-    def _in_tiles(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
+    @cached_property
+    def _volumes(self) -> Graph:
+        output = DRAFT if self._engine.fast else REFINED
+        return load_graph(self._model, "denoiser", self._engine, output)
+
+    @cached_property
+    def _slices(self) -> Graph:
+        return load_graph(self._model, "slices", self._engine)
+
+    def _in_a_slice(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
+        """A slice costs so little that its mirror images can be averaged."""
+        flips = FLIPS[: 1 if self._engine.fast else None]
+        total, grid = np.zeros_like(image), (1, *self._grid[1:])
+        for index, axes in enumerate(flips):
+            mirrored = replace(noise, sigma=np.flip(noise.sigma[:, :, :], axes))
+            seen = np.flip(image, axes), np.flip(valid, axes), mirrored
+            found = self._in_tiles(self._slices, grid, *seen, part_of(progress, index, len(flips)))
+            total += np.flip(found, axes) / len(flips)
+        return total
+
+    def _in_tiles(
+        self,
+        graph: Graph,
+        grid: tuple[int, ...],
+        image: Floats,
+        valid: Bools,
+        noise: Noise,
+        progress: Progress,
+    ) -> Floats:
         found = np.zeros(image.shape, np.float32)
-        voxels = TILE_VOXELS * (2 if self._graph.uses_bfloat16 else 1)
-        tiles = plan_tiles(image.shape, self._grid, self._reach, voxels)
+        voxels = TILE_VOXELS * (2 if graph.is_compact else 1)
+        tiles = plan_tiles(image.shape, grid, self._reach, voxels)
         for done, tile in enumerate(tiles, 1):
             if valid[tile.core].any():
                 sigma = cut(noise.sigma, tile.window, fill=1)
-                (in_sigmas,) = self._graph(
+                (in_sigmas,) = graph(
                     **network_inputs(cut(image, tile.window), cut(valid, tile.window)),
                     sigma=np.maximum(sigma, SMALLEST_SIGMA, out=sigma),
                     texture=noise.texture[None],
                     coils=np.array([[noise.coils]], np.float32),
                 )
-                core = in_sigmas[0, 0][tile.core_in_window]
-                np.multiply(core, noise.sigma[tile.core], out=found[tile.core])
+                core = (0, 0, *tile.core_in_window)
+                np.multiply(in_sigmas[core], sigma[core], out=found[tile.core])
             progress(done / len(tiles))
         return found

@@ -133,19 +133,20 @@ def add_noise_file(
 
 
 def _stamp(job: Job) -> str:
-    return provenance(job.denoiser.name, job.denoiser.weights)
+    return provenance(job.denoiser.name, job.denoiser.weights, job.options.fast)
 
 
 def _record(job: Job, source: FilePath, target: FilePath | None, started: float) -> Record:
     return Record(
         method=job.denoiser.name,
         weights=job.denoiser.weights,
+        fast=bool(job.options.fast),
         input=fspath(source),
         output=None if target is None else str(target),
         shape=job.scan.shape,
         noise=job.noise,
-        coils=None if job.noise == "gaussian" else int(job.options.coils or 1),
-        coils_assumed=job.noise != "gaussian" and job.options.coils is None,
+        coils=None if job.noise == "gaussian" else int(job.coils or 1),
+        coils_assumed=job.noise != "gaussian" and job.coils is None,
         sigma=job.sigma,
         sigma_given=job.sigma_given,
         noise_percent=job.percent,

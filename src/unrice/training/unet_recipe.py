@@ -16,6 +16,7 @@ from unrice.training.networks.denoisers import SliceDenoiser, VolumeDenoiser
 from unrice.training.networks.estimator import CELL, TEXTURE_SIZE, Estimator
 from unrice.training.networks.unet import GRID
 from unrice.training.optimisers import muon_and_adam
+from unrice.training.quantisation import input_ranges, quantised
 from unrice.training.simulation.anatomy import Source
 from unrice.training.simulation.patches import SLICES, VOLUMES, Patches
 from unrice.training.validation import score, validation_cases
@@ -29,7 +30,8 @@ PIECES = {
 }
 PART_VOXELS = 2**16
 PART_PIXELS = 2**15  # of single slices; a quarter of that beside volumes
-REACH = 12
+CALIBRATION_PATCHES = 48
+REACH = 8  # voxels further than this from a tile change its result by less than rounding does
 WARM_UP_STEPS = 60
 DECAY_SHARE = 0.8
 SIGMA_JITTER = 0.03  # the denoiser is told the noise only as well as the estimator knows it
@@ -140,10 +142,16 @@ class UNetRecipe:
             "texture": torch.zeros(1, TEXTURE_SIZE),
             "coils": torch.ones(1, 1),
         }
-        networks = self._networks
+        networks = self._networks.cpu()
         graphs = {
             "denoiser": to_onnx(networks["denoiser"], told, ["draft", "noise"]),
             "slices": to_onnx(networks["slices"], told, ["noise"]),
             "estimator": to_onnx(networks["estimator"], seen, ["log_sigma", "spread", "texture"]),
         }
+        patches = Patches(self._sources, np.random.default_rng(0))
+        for name, shapes in (("denoiser", {(16, 32, 32): 1.0}), ("slices", SLICES)):
+            batches = (patches.batch(1, shapes) for _ in range(CALIBRATION_PATCHES))
+            examples = ([torch.tensor(batch[key]) for key in told] for batch in batches)
+            ranges = input_ranges(networks[name], examples)
+            graphs[f"{name}-int8"] = quantised(graphs[name], ranges)
         return {"architecture": "unet", "grid": GRID, "reach": REACH, "cell": CELL}, graphs

@@ -52,7 +52,8 @@ def _narrow(layer: nn.Conv3d, x: Tensor) -> Tensor:
     depth = min(layer.kernel_size[0], 2)
     corners = itertools.product(range(depth), range(2), range(2))
     shifted = [pad(layer.weight, (c, 1 - c, b, 1 - b, a, depth - 1 - a)) for a, b, c in corners]
-    kernels = channels_last(torch.stack(shifted, dim=1).flatten(0, 1))
+    shape = (4 * depth * layer.out_channels, layer.in_channels, depth**2, 4, 4)
+    kernels = channels_last(torch.stack(shifted, dim=1).reshape(shape))
     blocks = conv3d(x, kernels, None, (depth, 2, 2), layer.padding)
     count, _, slices, rows, columns = blocks.shape
     blocks = blocks.reshape(count * layer.out_channels, depth, 2, 2, slices, rows, columns)
