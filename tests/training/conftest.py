@@ -2,7 +2,6 @@ import pytest
 from phantoms import head, rician, tissue_map, write_nifti
 
 from unrice.training import unet_recipe
-from unrice.training.simulation import patches
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +18,9 @@ def data(tmp_path_factory):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(patches, "SHAPES", {(16, 16, 16): 0.6, (4, 32, 32): 0.4})
+    monkeypatch.setattr(unet_recipe, "VOLUMES", {(16, 16, 16): 0.6, (4, 32, 32): 0.4})
+    monkeypatch.setattr(unet_recipe, "SLICES", {(1, 32, 32): 1.0})
+    monkeypatch.setattr(unet_recipe, "PART_PIXELS", 4096)
+    monkeypatch.setattr(unet_recipe, "CALIBRATION_PATCHES", 3)
     monkeypatch.setattr(unet_recipe, "PART_VOXELS", 4096)
     monkeypatch.setattr(unet_recipe, "WARM_UP_STEPS", 5)

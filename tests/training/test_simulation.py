@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from unrice.training.simulation.acquisition import acquire
+from unrice.training.simulation.acquisition import HISTORIES, acquire
 from unrice.training.simulation.lesions import with_lesions
 from unrice.training.simulation.patches import Patches
 from unrice.training.sources import load_source
@@ -12,7 +12,8 @@ from unrice.training.subjects import find_scans
 def flat_scans():
     """Bright, even tissue, in which the noise can be measured directly."""
     rng = np.random.default_rng(0)
-    return [acquire(rng, np.ones((32, 32, 32), np.float32), 0.002, 1.0) for _ in range(80)]
+    histories = rng.choice(list(HISTORIES), 80, p=list(HISTORIES.values()))
+    return [acquire(rng, np.ones((32, 32, 32), np.float32), 0.002, 1.0, h) for h in histories]
 
 
 def unit_noise(scan):
@@ -38,7 +39,7 @@ def test_the_stated_correlation_is_the_true_one(flat_scans):
 def test_air_has_the_floor_of_its_coils():
     rng = np.random.default_rng(1)
     for _ in range(60):
-        scan = acquire(rng, np.zeros((24, 24, 24), np.float32), 0.1, 1.0)
+        scan = acquire(rng, np.zeros((24, 24, 24), np.float32), 0.1, 1.0, "white")
         if scan.coils and not scan.texture[3] and scan.noisy.all():
             assert np.mean((scan.noisy / scan.sigma) ** 2) == pytest.approx(2 * scan.coils, rel=0.1)
 
@@ -54,7 +55,7 @@ def test_every_kind_of_noise_occurs(flat_scans):
 def test_lesions_are_small_and_both_bright_and_dark():
     rng = np.random.default_rng(0)
     tissue = np.full((32, 32, 32), 0.5, np.float32)
-    change = np.array([with_lesions(rng, tissue, 0.05, 1.0) - tissue for _ in range(10)])
+    change = np.array([with_lesions(rng, tissue, 0.05, 1.0, 1)[0] - tissue for _ in range(10)])
     assert change.min() < -0.1 < 0.1 < change.max()
     assert 0 < np.mean(change != 0) < 0.05
 

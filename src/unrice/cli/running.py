@@ -3,6 +3,7 @@
 import argparse
 import logging
 import signal
+import sys
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -25,6 +26,7 @@ def run(command: Callable[[], None]) -> int:
     for stop in stops:
         signal.signal(stop, signal.default_int_handler)
     try:
+        _import_nibabel_alone()
         command()
         return 0
     except (UnriceError, OSError) as error:
@@ -36,6 +38,20 @@ def run(command: Callable[[], None]) -> int:
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_DFL)
+
+
+def _import_nibabel_alone() -> None:
+    """It imports pydicom if it can, which takes longer than denoising a slice.
+
+    All it wants that for is to parse a NIfTI header's DICOM extension, which is only passed on.
+    """
+    if "pydicom" in sys.modules:
+        return
+    sys.modules["pydicom"] = None  # type: ignore[assignment]
+    try:
+        import nibabel  # noqa: F401
+    finally:
+        del sys.modules["pydicom"]
 
 
 def _fail(message: str, code: int) -> int:

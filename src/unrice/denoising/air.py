@@ -16,7 +16,10 @@ MOST_BLOCKS = 16  # along each axis
 FEWEST_BLOCKS = 8
 AIR_SHARE = 0.03  # of the blocks, at least
 # In sigmas, a magnitude's spread is 0.66-0.71 in air for any number of coils, and 1 in tissue.
-AIR_SPREAD = (0.5, 0.84)
+AIR_SPREAD = 0.92
+AIR_SKEW = 0.55  # times the mean over the spread: about 1 in air, and near 0 in tissue
+BODY_CONTRAST = 1.6
+CORRELATED = 0.15
 SPECKLE = 0.17  # of the range: the least mean step between neighbours in MP2RAGE's air
 
 
@@ -25,36 +28,48 @@ class Floor(NamedTuple):
     correction: float  # the factor on sigma that makes the floor as high as the air is
 
 
-def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, gain: float) -> Floor | None:
-    """What the darkest blocks show, if they are air.
+def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) -> Floor | None:
+    """The floor of several coils, if the darkest blocks are air and show one.
 
-    In air, the square of a sum of squares of L coils has a gamma distribution of shape L, so its
-    mean is about 2 sqrt(L) times its spread. `gain` is the factor by which resampling has lowered
-    that spread.
+    In air, a sum of squares of L coils has a chi distribution, whose mean is about 2 sqrt(L) times
+    its spread. Taking flat tissue for that would erase it, so air must prove itself three times:
+    by a far brighter body, by a narrower spread than the body's, and by its skew.
     """
     usable = _blocks(valid).all(axis=1)
     if np.count_nonzero(usable) < FEWEST_BLOCKS:
         return None
-    centres = _centres(image.shape)
-    in_sigmas = _blocks(image)[usable] / sigma[centres].reshape(-1, 1)[usable]
-    means = in_sigmas.mean(axis=1)
+    blocks, levels = _blocks(image)[usable], sigma[_centres(image.shape)].ravel()[usable]
+    means = blocks.mean(axis=1) / levels
     darkest = np.quantile(means, AIR_SHARE / 2)
-    air = in_sigmas[means < darkest + 0.25 + 0.06 * darkest]
-    if len(air) < max(FEWEST_BLOCKS, AIR_SHARE * len(means)):
+    is_air, is_body = means < 1.06 * darkest + 0.25, means > BODY_CONTRAST * darkest
+    if min(is_air.sum(), is_body.sum()) < max(FEWEST_BLOCKS, AIR_SHARE * len(means)):
         return None
-    mean, spread = np.median(air.mean(axis=1)), np.median(air.std(axis=1, ddof=1))
-    if not AIR_SPREAD[0] < spread < AIR_SPREAD[1]:
+    air = blocks[is_air].astype(float)
+    mean, spread = air.mean(axis=1), air.std(axis=1, ddof=1)
+    if not 0 < np.median(spread) < AIR_SPREAD * np.median(levels[is_body]) or not spread.all():
         return None
-    coils = int(np.clip(round(((mean / spread / gain) ** 2 + 0.4) / 4), 1, MAX_COILS))
-    return Floor(coils, float(mean / gain / np.sqrt(2 * coils - 0.5 + 1 / (14 * coils))))
+    ratio = np.median(mean / spread)
+    skews = (((air - mean[:, None]) / spread[:, None]) ** 3).mean(axis=1)
+    error = 1.25 * skews.std() / np.sqrt(len(skews))
+    if np.median(skews) < max(AIR_SKEW / ratio, 3 * error):
+        return None
+
+    # Resampling also narrows the spread, by a gain that is only roughly known.
+    gain, correlated = np.exp(max(texture[3], 0)), texture[:3].max() > CORRELATED
+    coils = min(round(((ratio / gain) ** 2 + 0.4) / 4), MAX_COILS)
+    if coils < (4 if correlated else 2):
+        return None
+    correction = np.median(means[is_air]) / gain / np.sqrt(2 * coils - 0.5)
+    return Floor(coils, float(correction)) if 0.7 < correction < 1.45 else None
 
 
 def speckle(image: Floats, valid: Bools) -> Bools | None:
     """The air of an MP2RAGE ratio image, which is mid-grey and noisy from black to white."""
-    blocks = _blocks(image)
-    if len(blocks) < FEWEST_BLOCKS or not (span := np.ptp(blocks)):
+    blocks = _blocks(image).astype(float)
+    black, white = np.percentile(blocks[::3], [0.2, 99.8])
+    if len(blocks) < FEWEST_BLOCKS or blocks.shape[1] < BLOCK[1] or black == white:
         return None
-    middle = blocks.min() + span / 2
+    middle, span = (black + white) / 2, white - black
     roughness = np.abs(np.diff(blocks, axis=1)).mean(axis=1) / span
     is_air = (roughness > SPECKLE) & (np.abs(blocks.mean(axis=1) - middle) < 0.12 * span)
     is_tissue = (roughness < SPECKLE / 2) & _blocks(valid).all(axis=1)
@@ -63,11 +78,12 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     from scipy import ndimage  # slow to import, and seldom needed
 
     # An edge is steep across itself, but speckle is rough along every axis.
+    shades = (image.clip(black, white) - np.float32(middle)) / np.float32(span)
     least = np.full(image.shape, np.inf, np.float32)
     for axis in np.flatnonzero(np.array(image.shape) > 1):
-        steps = np.abs(np.diff(image, axis=axis, append=image.take([-2], axis)))
+        steps = np.abs(np.diff(shades, axis=axis, append=shades.take([-2], axis)))
         np.minimum(least, ndimage.uniform_filter(steps, 5), out=least)
-    return np.asarray(least > 0.55 * span * np.median(roughness[is_air]))
+    return np.asarray(least > 0.55 * np.median(roughness[is_air]))
 
 
 def _layout(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:

@@ -16,7 +16,6 @@ from unrice.resources import Progress
 LARGEST = 1e6  # of the reference intensity: keeps a hot voxel's arithmetic finite
 FEWEST_VOXELS = 16
 BODY = 0.1  # of the reference intensity
-GREATEST_CORRECTION = 0.15  # to sigma, from the height of the floor
 
 
 class Frame:
@@ -68,18 +67,12 @@ class Frame:
         detect = options.noise == "auto" and options.coils is None
         self.gaussian = options.noise == "gaussian" or (detect and (self.signed or self.is_ratio))
         self.coils = options.coils
-        if not (self.coils or self.gaussian or self.is_blank):
-            self._count_coils(estimated, texture)
+        may_count = not (self.coils or self.gaussian) and estimated.at_cells.all()
+        if may_count and (floor := noise_floor(self._image, self._valid, estimated, texture)):
+            self.coils, self._level = floor.coils, estimated.scaled(floor.correction)
         if sigma is not None:
             self._take(sigma, estimated)
         self._noise = Noise(self._level, texture, 0 if self.gaussian else self.coils or 1)
-
-    def _count_coils(self, estimated: NoiseMap, texture: Floats) -> None:
-        floor = noise_floor(self._image, self._valid, estimated, np.exp(max(texture[3], 0)))
-        if floor and floor.coils > 1 and abs(floor.correction - 1) < 2 * GREATEST_CORRECTION:
-            self.coils = floor.coils
-            limits = 1 - GREATEST_CORRECTION, 1 + GREATEST_CORRECTION
-            self._level = estimated.scaled(float(np.clip(floor.correction, *limits)))
 
     def _take(self, sigma: float | Floats, estimated: NoiseMap) -> None:
         given = np.broadcast_to(sigma, self._values.shape).transpose(self._axes)

@@ -77,7 +77,12 @@ def _load_network(path: Path, edition: tuple[int, int], engine: Engine) -> Denoi
     return denoiser
 
 
+def forget() -> None:
+    """Free the methods that are kept ready."""
+    _load_network.cache_clear()
+    _load_classical.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
     # The runtime's threads do not survive a fork, and a child would wait on them for ever.
-    os.register_at_fork(before=_load_network.cache_clear)
-    os.register_at_fork(before=_load_classical.cache_clear)
+    os.register_at_fork(before=forget)

@@ -29,6 +29,8 @@ class UNet:
         self._estimator = Estimator(model, engine.threads)
         # Held for a whole volume, or two volumes of different shapes would recompile at each tile.
         self._lock = threading.Lock()
+        if engine.device != "cpu":
+            _ = self._volumes  # a missing GPU is reported before any work is done
 
     def estimate(self, image: Floats, valid: Bools) -> Cells:
         return self._estimator(image, valid)

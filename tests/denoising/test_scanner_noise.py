@@ -1,0 +1,92 @@
+"""Noise as scanners leave it: many coils, MP2RAGE's ratio, series, and scans already denoised."""
+
+import numpy as np
+import pytest
+from phantoms import PEAK, gain, head, rician, rmse, write_nifti
+from scipy import ndimage
+
+from unrice import Volume, denoise, denoise_file, estimate_noise
+
+
+def coils_of(image, tmp_path):
+    record = denoise_file(write_nifti(tmp_path / "in.nii", image), tmp_path / "out.nii", strength=0)
+    return record.coils, record.coils_assumed
+
+
+@pytest.mark.parametrize(("coils", "sigma"), [(2, 5), (4, 6), (8, 3), (32, 2)])
+def test_the_floor_of_many_coils_is_found_in_the_air_and_removed(clean, coils, sigma, tmp_path):
+    noisy = rician(clean, sigma, coils=coils)
+    assert coils_of(noisy, tmp_path) == (pytest.approx(coils, rel=0.1), False)
+    error = (denoise(noisy) - clean) / sigma
+    assert abs(error[(clean > 30) & (clean < 40)].mean()) < 0.2
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (3, 96, 96)])
+def test_coils_are_counted_in_a_few_slices(shape, tmp_path):
+    coils, _ = coils_of(rician(head(shape), 3, coils=8), tmp_path)
+    assert coils == pytest.approx(8, abs=1)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        lambda: rician(head()),
+        lambda: rician(head(air=False), 8),
+        lambda: rician(head() + 12, 4),  # a dark, flat surround that is no air
+        lambda: rician(70 + 18.0 * (np.random.default_rng(0).random((40, 40, 40)) < 0.03)),
+        lambda: rician(head() + 20, np.linspace(2, 6, 48)),
+        lambda: ndimage.shift(rician(head(), 9), 0.5, order=1, mode="nearest"),
+        lambda: rician(head(), 3, coils=8) * (head() > 20),
+    ],
+)
+def test_one_coil_is_assumed_unless_air_shows_more(image, tmp_path):
+    assert coils_of(image(), tmp_path) == (1, True)
+
+
+@pytest.mark.parametrize(("span", "offset"), [(4095, 2048), (1, 0)])
+def test_mp2rage_tissue_is_denoised_without_bias_and_its_air_is_kept(span, offset):
+    anatomy = head((48, 56, 64))
+    second = 40.0 * (anatomy > 15)
+    first = second * (anatomy / PEAK - 0.62) * 1.3
+    noise = np.random.default_rng(0).standard_normal((4, *anatomy.shape))
+
+    def uni(a, b):
+        return offset + span * np.real(np.conj(a) * b) / (abs(a) ** 2 + abs(b) ** 2 + 1e-9)
+
+    clean = uni(first, second)
+    noisy = uni(first + noise[0] + 1j * noise[1], second + noise[2] + 1j * noise[3])
+    result = denoise(Volume(noisy))
+    tissue = ndimage.binary_erosion(second > 0, iterations=3)
+    air = ndimage.binary_erosion(second == 0, iterations=2)
+    assert gain(result.data, noisy, clean, tissue) > 3
+    assert abs((result.data - clean)[tissue].mean()) < 0.1 * rmse(noisy, clean, tissue)
+    assert (result.data == noisy.astype(np.float32))[air].mean() > 0.99
+    assert "MP2RAGE" in result.notes[0]
+
+
+@pytest.mark.parametrize("sigma", [2, 6, 15])
+def test_denoising_twice_changes_little(clean, sigma):
+    once = denoise(rician(clean, sigma))
+    assert rmse(denoise(once), once) < 0.1 * sigma
+
+
+def test_noise_below_one_grey_level_does_no_harm(clean):
+    noisy = np.round(rician(clean, 0.4))
+    assert gain(denoise(noisy), noisy, clean) > 0
+
+
+def test_a_detailed_volume_borrows_the_noise_level_of_its_series():
+    detail = ndimage.gaussian_filter(np.random.default_rng(2).standard_normal((32, 40, 40)), 0.7)
+    plain = head(detail.shape, air=False) * 0.2 + 15
+    volumes = [300 + 80 * np.tanh(detail / detail.std()), plain, plain]
+    series = np.stack([rician(v, 2, seed) for seed, v in enumerate(volumes)], axis=-1)
+    estimate = estimate_noise(Volume(series)).map
+    assert np.median(estimate.data[..., 0]) == pytest.approx(2, rel=0.05)
+    assert "clearer" in estimate.notes[0]
+
+
+def test_volumes_with_noise_of_their_own_keep_their_own_estimate(clean):
+    sigmas = [2, 3, 9]
+    series = np.stack([rician(clean, sigma) for sigma in sigmas], axis=-1)
+    found = np.median(estimate_noise(series).map, axis=(0, 1, 2))
+    np.testing.assert_allclose(found, sigmas, rtol=0.05)
