@@ -16,8 +16,8 @@ OPSET = 17
 
 
 def to_onnx(network: nn.Module, inputs: dict[str, Tensor], outputs: Sequence[str]) -> bytes:
-    """A graph that takes volumes of any size, with its weights under their PyTorch names."""
-    sides = {2: "depth", 3: "rows", 4: "columns"}
+    """A graph that takes images of any size, with its weights under their PyTorch names."""
+    sides = {4: {2: "rows", 3: "columns"}, 5: {2: "depth", 3: "rows", 4: "columns"}}
     graph = io.BytesIO()
     with warnings.catch_warnings():
         # The newer exporter takes far longer, and writes this machine's paths into the graph.
@@ -29,7 +29,7 @@ def to_onnx(network: nn.Module, inputs: dict[str, Tensor], outputs: Sequence[str
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_axes={name: sides for name, values in inputs.items() if values.ndim == 5},
+            dynamic_axes={name: sides[x.ndim] for name, x in inputs.items() if x.ndim in sides},
             opset_version=OPSET,
             do_constant_folding=False,
             dynamo=False,

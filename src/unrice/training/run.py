@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from unrice.io import Entry, FilePath
 from unrice.io.staging import check_targets, staged
 from unrice.resources import Progress, silent, thread_count
 from unrice.training.card import card_text, draw_curve, source_commit
+from unrice.training.chapter_recipe import chapter_preset
 from unrice.training.checkpoint import load_checkpoint, save_checkpoint
 from unrice.training.export import load_weights
 from unrice.training.loop import Budget, History, Trainer
+from unrice.training.networks.dncnn import DnCNN
+from unrice.training.networks.dsc_lrn import ABLATIONS, DscLrn
 from unrice.training.presets import Preset, Request, by_subject
 from unrice.training.simulation.anatomy import Source
 from unrice.training.sources import load_source
@@ -27,6 +31,12 @@ from unrice.weights import ModelFile, locate, read_model, write_model
 DEFAULT_MINUTES = 60.0
 PRESETS = {
     "unet": Preset(by_subject(UNetRecipe), rate=0.008),
+    "dncnn": chapter_preset("dncnn", DnCNN, rate=0.002),
+    "dsc-lrn": chapter_preset("dsc-lrn", DscLrn, rate=0.01),
+    **{
+        name: chapter_preset("dsc-lrn", partial(DscLrn, **{part: False}), rate=0.01)
+        for name, part in ABLATIONS.items()
+    },
 }
 
 
@@ -122,6 +132,7 @@ def train(
     manifest, graphs = recipe.export()
     run = _account(trainer.history, settings, commit, f"{device}, {thread_count(threads)} threads")
     manifest["preset"] = preset
+    manifest["curves"] = {"loss": trainer.history.losses, "validation": trainer.history.validation}
     manifest["runs"] = [*(parent.manifest["runs"] if parent else []), run]
     with staged(targets, inputs=inputs, force=force) as (model_draft, card_draft, curve_draft):
         write_model(model_draft, manifest, graphs)

@@ -1,0 +1,68 @@
+"""The chapter's network and DnCNN: blind 2-D networks, run on one slice after another."""
+
+import threading
+
+import numpy as np
+
+from unrice.arrays import Bools, Floats
+from unrice.inspection import intensity_scale
+from unrice.methods.estimator import SharedEstimator
+from unrice.methods.runtime import Graph
+from unrice.methods.tiling import plan_tiles
+from unrice.noise import Noise
+from unrice.resources import Progress
+from unrice.weights import ModelFile
+
+TILE_PIXELS = 320**2  # this is what bounds the memory in use
+BRIGHTEST = 3.0  # of the reference intensity: training holds nothing brighter
+LIFT = 1.0  # in sigmas: the darkest voxels, 2 sigmas below their signal, then put it at about 3
+DARKEST_PERCENTILE = 0.5
+
+
+class SliceNetwork(SharedEstimator):
+    """The network knows only Rician noise from one coil, and is never told sigma.
+
+    Other noise is first made to look like that, and only those steps use sigma.
+    """
+
+    def __init__(self, model: ModelFile, threads: int) -> None:
+        super().__init__(threads)
+        self.name, self.weights = model.name, model.sha256
+        self._reach = int(model.manifest["reach"])
+        self._graph = Graph(model.graphs["denoiser"], threads)
+        self._lock = threading.Lock()
+
+    def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
+        if noise.coils == 1:
+            return self._rician_noise(image, valid, progress)
+        signal = self._mean(image, valid, noise.sigma, progress)
+        if noise.coils:
+            floor = (2 * noise.coils - 1) * noise.sigma**2
+            signal = np.sqrt(np.maximum(signal.clip(min=0) ** 2 - floor, 0))
+        return np.subtract(image, signal, out=signal)
+
+    def _mean(self, image: Floats, valid: Bools, sigma: Floats, progress: Progress) -> Floats:
+        """The image without its Gaussian noise, and with no bias removed.
+
+        Lifted well clear of zero, it passes for Rician data of amplitude A and mean
+        sqrt(A^2 + sigma^2), which is the chapter's equation 6.5.
+        """
+        values = (image - np.float32(LIFT) * sigma)[valid]
+        lift = max(-float(np.percentile(values, DARKEST_PERCENTILE)), 0.0)
+        lifted = (image + lift) * valid
+        scale = intensity_scale(lifted) or 1.0
+        lifted -= scale * self._rician_noise(lifted / scale, valid, progress)
+        return np.asarray(np.hypot(lifted, sigma) - lift)
+
+    def _rician_noise(self, image: Floats, valid: Bools, progress: Progress) -> Floats:
+        found = np.zeros(image.shape, np.float32)
+        tiles = plan_tiles(image.shape[1:], (1, 1), self._reach, TILE_PIXELS)
+        with self._lock:
+            for index, plane in enumerate(image):
+                for tile in tiles:
+                    if valid[index][tile.core].any():
+                        window = plane[tile.window].clip(0, BRIGHTEST)
+                        (in_window,) = self._graph(image=window[None, None])
+                        found[index][tile.core] = in_window[0, 0][tile.core_in_window]
+                progress((index + 1) / len(image))
+        return found
