@@ -1,9 +1,10 @@
 """What lets a filter made for white Gaussian noise take MR images, masks and noise maps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -17,8 +18,10 @@ from unrice.resources import Progress
 
 SMALLEST_SIGMA = 1e-6
 BRIGHTEST = 1e5  # sigmas: a hot voxel would leave no precision for its neighbours
-BODY = 0.1  # of the reference intensity
+BODY, HOT = 0.1, 2.0  # of the reference intensity
 MARGIN = 4  # voxels of a mask that are filled in around the measured ones
+
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,14 @@ class ClassicalMethod(SharedEstimator, ABC):
 def noise_level(image: Floats, valid: Bools, sigma: Floats) -> float:
     """The body's sigma over the image's peak, which heavy noise raises unless it is smoothed."""
     some = image[:: max(len(image) // 16, 1)]
-    peak = reference_intensity(ndimage.uniform_filter(some.clip(-2, 2), (1, 3, 3))) or 1.0
+    peak = reference_intensity(ndimage.uniform_filter(some.clip(-HOT, HOT), (1, 3, 3))) or 1.0
     body = sample(valid) & (np.abs(sample(image)) > BODY)
     return float(np.median(sample(sigma)[body] if body.any() else sigma[valid])) / peak
+
+
+def for_level(table: Mapping[float, Settings], level: float) -> Settings:
+    """From a table whose keys, in rising order, are the highest level for each row."""
+    return next(settings for highest, settings in table.items() if level <= highest)
 
 
 def _in_plane_box(valid: Bools) -> tuple[slice, slice]:
@@ -82,10 +90,11 @@ def _filled(image: Floats, valid: Bools) -> Floats:
     """The image carried on smoothly into its mask, with noise there too, so that it has no edge."""
     if valid.all():
         return image
-    width = (0, 1, 1)
+    width = (0, 0.7, 0.7)
     weight = ndimage.gaussian_filter(valid.astype(np.float32), width)
     local = ndimage.gaussian_filter(image * valid, width) / np.maximum(weight, 1e-9)
-    nearest = ndimage.distance_transform_edt(weight < 0.1, None, False, True)
+    unknown = weight < 0.1  # a lone valid voxel gives itself 0.32
+    nearest = ndimage.distance_transform_edt(unknown, return_distances=False, return_indices=True)
     noise = np.random.default_rng(0).standard_normal(image.shape, np.float32)
     return np.where(valid, image, local[tuple(np.asarray(nearest))] + noise)
 
@@ -94,8 +103,9 @@ def _in_parallel(
     work: Callable[[int], None], parts: Sequence[int], threads: int, progress: Progress
 ) -> None:
     pool = ThreadPoolExecutor(threads)
+    results = pool.map(work, parts) if min(threads, len(parts)) > 1 else map(work, parts)
     try:
-        for done, _ in enumerate(pool.map(work, parts), 1):
+        for done, _ in enumerate(results, 1):
             progress(done / len(parts))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C waits only for the parts under way

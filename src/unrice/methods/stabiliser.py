@@ -14,6 +14,7 @@ REFINEMENTS = 2
 HIGHEST_SNR = 40.0  # for each root of the coil count; past it, the noise is as good as Gaussian
 TAILS = 7.0  # sigmas
 STEP = 0.1
+TABLE_END = 1e6  # sigmas
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ class Stabiliser:
     means: Doubles  # of the stabilised magnitude, at each amplitude
 
     def forward(self, magnitude: np.ndarray) -> Doubles:
-        return _follow(magnitude, self.magnitudes, self.stabilised)
+        return np.interp(magnitude, self.magnitudes, self.stabilised)
 
     def inverse(self, mean: np.ndarray) -> Doubles:
         """The amplitude whose stabilised magnitudes have this mean, or 0 below the noise floor."""
-        return _follow(mean, self.means, self.amplitudes)
+        return np.interp(mean, self.means, self.amplitudes)
 
 
 @cache
@@ -48,9 +49,14 @@ def stabiliser(coils: int) -> Stabiliser:
         deviations = np.sqrt(chances @ curve**2 - (chances @ curve) ** 2)
         slope /= deviations @ sources
         curve = STEP * (np.cumsum(slope) - (slope + slope[0]) / 2)
-    return Stabiliser(magnitudes, curve, amplitudes, chances @ curve)
+    means = chances @ curve
 
-
-def _follow(x: np.ndarray, xs: Doubles, ys: Doubles) -> Doubles:
-    """Interpolate, and go on past the table's end with a slope of 1."""
-    return np.asarray(np.interp(x, xs, ys) + np.maximum(x - xs[-1], 0))
+    # From there on the curve is straight, and the mean magnitude is sqrt(A^2 + 2 coils - 1).
+    bright = np.geomspace(amplitudes[-1], TABLE_END, 100)
+    bright_means = np.sqrt(bright**2 + 2 * coils - 1)
+    return Stabiliser(
+        magnitudes=np.append(magnitudes, magnitudes[-1] + TABLE_END),
+        stabilised=np.append(curve, curve[-1] + TABLE_END),
+        amplitudes=np.append(amplitudes, bright[1:]),
+        means=np.append(means, means[-1] + bright_means[1:] - bright_means[0]),
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unrice.arrays import Bools, Floats
-from unrice.methods.classical import ClassicalMethod, Plan
+from unrice.methods.classical import ClassicalMethod, Plan, for_level
 from unrice.methods.wnnm.matching import RADIUS, bordered, match
 from unrice.methods.wnnm.shrinkage import shrink_groups, smallest_kept, workspace
 
@@ -36,12 +36,8 @@ class WNNM(ClassicalMethod):
     name = "wnnm"
 
     def plan(self, image: Floats, valid: Bools, level: float) -> Plan:
-        settings = settings_for(level)
+        settings = for_level(SETTINGS, 255 * level)
         return Plan(lambda slab, known: denoise_slice(slab[0], known[0], settings)[None])
-
-
-def settings_for(level: float) -> Settings:
-    return next(settings for highest, settings in SETTINGS.items() if 255 * level <= highest)
 
 
 def denoise_slice(noisy: Floats, valid: Bools, settings: Settings) -> Floats:

@@ -24,7 +24,7 @@ from unrice.methods.wnnm.lanes import (
 )
 from unrice.methods.wnnm.products import dot, multiply_row
 
-RESIDUAL = 1e-5
+RESIDUAL = 1e-5  # at 1e-3, a small picture's PSNR can move by 0.02 dB
 BISECTIONS = 14
 INVERSE_ITERATIONS = 3
 DIAGONAL, BESIDE = 0, 1  # the rows that hold a tridiagonal matrix

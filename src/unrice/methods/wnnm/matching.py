@@ -20,7 +20,7 @@ from unrice.methods.wnnm.lanes import (
 RADIUS = 30
 WINDOW = 2 * RADIUS + 1
 PITCH = 64  # the window's width in whole lanes
-SPAN = 32  # references further apart than this are matched separately, to stay in the cache
+SPAN = 32  # columns of references that are matched together: their distances fit the cache
 SEARCH_STEPS = 100
 
 Matches = NDArray[np.uint16]  # a row for each reference, of places in its window
