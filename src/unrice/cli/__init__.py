@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from unrice.cli import add_noise, batch, demo, denoise, noise, train
+from unrice.cli import ablate, add_noise, batch, benchmark, demo, denoise, noise, train
 from unrice.cli.running import Parser, run
 
-COMMANDS = (denoise, batch, noise, add_noise, demo, train)
+COMMANDS = (denoise, batch, noise, add_noise, demo, train, ablate, benchmark)
 
 
 class _Version(argparse.Action):

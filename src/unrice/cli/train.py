@@ -57,7 +57,7 @@ def execute(arguments: Namespace) -> None:
         run = model.manifest["runs"][-1]
         print(printable(f"{arguments.out}: {run['steps']} steps, sha256:{model.sha256}"))
         for name in run["passed_over"]:
-            print(printable(f"passed over {name}: neither a magnitude scan nor a tissue map"))
+            print(printable(f"passed over {name}: not an image that this preset can train on"))
         for name, value in run["validation"].items():
             print(f"validation {name}: {value:.2f}")
         if not run["validation"]:

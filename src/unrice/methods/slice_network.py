@@ -17,6 +17,7 @@ TILE_PIXELS = 320**2  # this is what bounds the memory in use
 BRIGHTEST = 3.0  # of the reference intensity: training holds nothing brighter
 LIFT = 1.0  # in sigmas: the darkest voxels, 2 sigmas below their signal, then put it at about 3
 DARKEST_PERCENTILE = 0.5
+SMALLEST_SIGMA = 1e-6
 
 
 class SliceNetwork(SharedEstimator):
@@ -24,6 +25,8 @@ class SliceNetwork(SharedEstimator):
 
     Other noise is first made to look like that, and only those steps use sigma.
     """
+
+    is_blind = True
 
     def __init__(self, model: ModelFile, threads: int) -> None:
         super().__init__(threads)
@@ -35,24 +38,30 @@ class SliceNetwork(SharedEstimator):
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         if noise.coils == 1:
             return self._rician_noise(image, valid, progress)
-        signal = self._mean(image, valid, noise.sigma, progress)
-        if noise.coils:
-            floor = (2 * noise.coils - 1) * noise.sigma**2
-            signal = np.sqrt(np.maximum(signal.clip(min=0) ** 2 - floor, 0))
-        return np.subtract(image, signal, out=signal)
+        sigma = np.maximum(noise.sigma, SMALLEST_SIGMA)
+        if not noise.coils:
+            return image - self._without_gaussian(image, valid, sigma, progress)
+        from unrice.methods.stabiliser import stabiliser  # slow to import, and seldom needed
 
-    def _mean(self, image: Floats, valid: Bools, sigma: Floats, progress: Progress) -> Floats:
+        curves = stabiliser(noise.coils)
+        even = (curves.forward(image / sigma) * sigma).astype(np.float32)
+        smooth = self._without_gaussian(even, valid, sigma, progress)
+        return (image - curves.inverse(smooth / sigma) * sigma).astype(np.float32)
+
+    def _without_gaussian(
+        self, image: Floats, valid: Bools, sigma: Floats, progress: Progress
+    ) -> Floats:
         """The image without its Gaussian noise, and with no bias removed.
 
         Lifted well clear of zero, it passes for Rician data of amplitude A and mean
         sqrt(A^2 + sigma^2), which is the chapter's equation 6.5.
         """
-        values = (image - np.float32(LIFT) * sigma)[valid]
-        lift = max(-float(np.percentile(values, DARKEST_PERCENTILE)), 0.0)
-        lifted = (image + lift) * valid
+        lift = max(-float(np.percentile((image - LIFT * sigma)[valid], DARKEST_PERCENTILE)), 0.0)
+        lifted = np.maximum(image + lift, 0, dtype=np.float32) * valid
         scale = intensity_scale(lifted) or 1.0
         lifted -= scale * self._rician_noise(lifted / scale, valid, progress)
-        return np.asarray(np.hypot(lifted, sigma) - lift)
+        # Noise seldom reaches below zero now, so what lies far below it is signal, and is kept.
+        return np.asarray(np.hypot(lifted, sigma) - lift + np.minimum(image + lift + 2 * sigma, 0))
 
     def _rician_noise(self, image: Floats, valid: Bools, progress: Progress) -> Floats:
         found = np.zeros(image.shape, np.float32)

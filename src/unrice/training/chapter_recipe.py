@@ -44,13 +44,13 @@ class ChapterRecipe:
         denoiser: PlanarNetwork,
         training: Sequence[Slab],
         validation: Sequence[Slab],
+        held_out: list[dict[str, Any]],
         rate: float,
     ) -> None:
         self._architecture, self._denoiser, self._rate = architecture, denoiser, rate
         self.network: nn.Module = nn.ModuleDict({"denoiser": denoiser})
         self._training, self._validation = training, validation[:MAX_SCANS]
-        self._done = 0.0
-        self.held_out: list[dict[str, Any]] = []
+        self._held_out, self._done = held_out, 0.0
 
     def supply(self, rng: Generator) -> Supply:
         return partial(draw_batch, self._training, rng)
@@ -100,13 +100,15 @@ class ChapterRecipe:
             "reach": DEPTH,
             "parameters": parameter_count(self._denoiser),
             "multiplications_per_pixel": multiplication_count(self._denoiser),
-            "held_out": self.held_out,
+            "held_out": self._held_out,
         }, {"denoiser": graph}
 
 
 def chapter_preset(architecture: str, network: Callable[[], PlanarNetwork], rate: float) -> Preset:
     build = partial(_build, architecture, network)
-    return Preset(build, rate, rate / 20, steps=EPOCHS * EPOCH_STEPS, clean_with=None)
+    return Preset(
+        build, rate, rate / 20, steps=EPOCHS * EPOCH_STEPS, clean_with=None, tissue_maps=False
+    )
 
 
 def _build(
@@ -120,8 +122,6 @@ def _build(
     account: dict[str, list[str]] = {"training": [], "validation": [], "held_out": []}
     held_out = []
     for scan, source in request.sources.items():
-        if source.is_tissue_map:
-            raise InputError(f"{scan.name} is a tissue map, and {architecture} trains on scans")
         split, axis = split_slices(len(source.data), source.voxel_mm[0]), _slice_axis(scan)
         uses = [("training", slices) for slices in split.training]
         if split.held_out:
@@ -135,9 +135,8 @@ def _build(
     if not slabs["training"]:
         raise InputError("there is nothing to train on outside the held-out slices")
     recipe = ChapterRecipe(
-        architecture, network(), slabs["training"], slabs["validation"], request.rate
+        architecture, network(), slabs["training"], slabs["validation"], held_out, request.rate
     )
-    recipe.held_out = held_out
     return recipe, {f"{use}_slices": names for use, names in account.items()}
 
 

@@ -24,6 +24,10 @@ CURVE_POINTS = 200
 CHECKPOINT_SECONDS = 60.0
 
 
+class DivergedError(UnriceError):
+    """A gradient is no longer finite."""
+
+
 class Recipe(Protocol):
     """A network, and everything particular to training it."""
 
@@ -147,7 +151,7 @@ class Trainer:
             weight.grad = sum(gradients[1:], gradients[0]) / len(parts)
         norm = nn.utils.get_total_norm([w.grad for w in self._weights if w.grad is not None])
         if not norm.isfinite():
-            raise UnriceError(f"training diverged at step {self.history.steps}; lower the rate")
+            raise DivergedError(f"training diverged at step {self.history.steps}; lower the rate")
         self.recipe.clip_gradients()
         list(pool.map(lambda optimiser: optimiser.step(), self._optimisers))
         return _means([losses for _, losses in parts])

@@ -37,6 +37,7 @@ class Preset:
     fine_tuning_rate: float = 0.001
     steps: int | None = None  # None trains by the clock
     clean_with: str | None = "unet"
+    tissue_maps: bool = True  # whether it can train on them
 
 
 def by_subject(recipe: Callable[..., ModelRecipe], **variation: Any) -> Builder:

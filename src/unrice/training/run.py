@@ -97,7 +97,7 @@ def train(
     if estimator_only and not init:
         raise InputError("training only the estimator needs a model to start from (--init)")
     hardware = _device(device)
-    scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
+    scans = scans_in(data)
 
     checkpoint, card, curve = (
         Path(f"{out}.{end}") for end in ("checkpoint", "card.md", "curve.png")
@@ -105,7 +105,7 @@ def train(
     targets = [Path(out), card, curve]
     inputs = [*(Path(scan.source) for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
     check_targets(targets, inputs=inputs, force=force)
-    sources, passed_over = _load(scans, clean_with, threads)
+    sources, passed_over = _load(scans, clean_with, threads, tissue_maps=chosen.tissue_maps)
     torch.manual_seed(seed)
     recipe, split = chosen.build(Request(sources, validate, rate, estimator_only))
     settings: dict[str, Any] = {
@@ -117,7 +117,7 @@ def train(
         "seed": seed,
         **split,
         "passed_over": passed_over,
-        "data_checksum": _checksum(scans),
+        "data_checksum": data_checksum(scans),
     }
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
@@ -143,6 +143,10 @@ def train(
     return model
 
 
+def scans_in(data: FilePath | Sequence[FilePath]) -> list[ScanFile]:
+    return find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
+
+
 def _preset_name(asked: str | None, parent: ModelFile | None) -> str:
     own = parent and parent.manifest.get("preset", parent.manifest.get("architecture"))
     name = asked or own or "unet"
@@ -154,13 +158,20 @@ def _preset_name(asked: str | None, parent: ModelFile | None) -> str:
 
 
 def _load(
-    scans: Sequence[ScanFile], clean_with: str | Path | None, threads: int | None
+    scans: Sequence[ScanFile],
+    clean_with: str | Path | None,
+    threads: int | None,
+    *,
+    tissue_maps: bool,
 ) -> tuple[dict[ScanFile, Source], list[str]]:
     """Each scan's source, and the names of the files that are of no use for training."""
     sources, causes = {}, {}
     for scan in scans:
         try:
-            sources[scan] = load_source(scan, clean_with, threads)
+            source = load_source(scan, clean_with, threads)
+            if source.is_tissue_map and not tissue_maps:
+                raise NotMagnitudeError(f"{scan.name} is a tissue map, and this preset needs scans")
+            sources[scan] = source
         except NotMagnitudeError as error:
             causes[scan.name] = str(error)
     if not sources:
@@ -168,7 +179,7 @@ def _load(
     return sources, list(causes)
 
 
-def _checksum(scans: Sequence[ScanFile]) -> str:
+def data_checksum(scans: Sequence[ScanFile]) -> str:
     total = 0
     for scan in scans:
         for path in scan.source.files if isinstance(scan.source, Entry) else [scan.source]:
