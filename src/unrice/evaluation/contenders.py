@@ -22,7 +22,7 @@ from unrice.io import load, save
 from unrice.methods import CLASSICAL
 from unrice.options import Options
 from unrice.volume import Volume
-from unrice.weights import SHIPPED, read_model
+from unrice.weights import SHIPPED, locate, read_model
 
 METHODS = (*CLASSICAL, *SHIPPED)
 RESERVED = ("noisy", "clean")  # the rows and panels that stand beside the contenders
@@ -47,6 +47,7 @@ class Method:
 
     def __init__(self, method: str, *, threads: int | None = None) -> None:
         self._options = Options(method=method, threads=threads)
+        self._watch = _Watch([] if method in CLASSICAL else [locate(method)])
         if method in CLASSICAL:
             self.name, self.identity = method, f"{method}, estimator {_estimator_hash()}"
         else:
@@ -55,8 +56,10 @@ class Method:
 
     def __call__(self, volume: Volume) -> Floats:
         try:
-            return denoise(volume, method=self._options.method, threads=self._options.threads).data
-        except UnriceError as error:
+            output = denoise(volume, method=self._options.method, threads=self._options.threads)
+            self._watch.check()
+            return output.data
+        except (UnriceError, OSError) as error:
             raise ContenderError(f"{self.name}: {error}") from error
 
 
@@ -86,7 +89,9 @@ class Command:
         if (program := shutil.which(self._words[0])) is None:
             raise InputError(f"the command of {name} runs {self._words[0]}, which was not found")
         # An edited script, or new weights named in the command, make it another contender.
-        files = [program, *(word.rpartition("=")[2] for word in self._words[1:])]
+        named = [program, *(word.rpartition("=")[2] for word in self._words[1:])]
+        files = [Path(word) for word in filter(os.path.isfile, named)]
+        self._watch = _Watch(files)
         self.identity = f"{shlex.join(self._words)}, files {_files_hash(files)}"
         if "sigma" in self._asked:
             self.identity += f", estimator {_estimator_hash()}"
@@ -100,6 +105,7 @@ class Command:
                 if "sigma" in self._asked:
                     values["sigma"] = f"{estimate_noise(volume, threads=self._threads).sigma:.6g}"
                 self._run([_PLACEHOLDER.sub(lambda at: values[at[1]], w) for w in self._words])
+                self._watch.check()
                 if not target.exists():
                     raise UnriceError("it wrote no {out}")
                 return _on_grid(load(target), volume)
@@ -122,6 +128,23 @@ class Command:
         if ended.returncode:
             last_line = ended.stdout.strip().rpartition("\n")[2][-300:]
             raise UnriceError(f"exit status {ended.returncode}: {last_line or 'no message'}")
+
+
+class _Watch:
+    """Weights that are replaced during a long run must not give results under the old identity."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._stamps = {file: self._stamp(file) for file in files}
+
+    def check(self) -> None:
+        for file, stamp in self._stamps.items():
+            if self._stamp(file) != stamp:
+                raise UnriceError(f"{file} changed during the run; run the command again")
+
+    @staticmethod
+    def _stamp(file: Path) -> tuple[int, int]:
+        status = file.stat()
+        return status.st_size, status.st_mtime_ns
 
 
 def choose(
@@ -148,11 +171,10 @@ def _estimator_hash() -> str:
     return hashlib.sha256(read_model("unet").graphs["estimator"]).hexdigest()
 
 
-def _files_hash(words: Iterable[str]) -> str:
-    """Of the contents of those words that name a file."""
+def _files_hash(files: Iterable[Path]) -> str:
     digest = hashlib.sha256()
-    for word in filter(os.path.isfile, words):
-        with Path(word).open("rb") as stream:
+    for file in files:
+        with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
 
