@@ -13,6 +13,7 @@ from unrice.weights import SHIPPED
 
 pytestmark = pytest.mark.parametrize("method", [*CLASSICAL, *SHIPPED])
 
+NEVER_TOLD_SIGMA = {"dsc-lrn", "dncnn"}  # blind by design, as in the chapter
 SIGMA = 8.0
 CLEAN = head((3, 44, 48))
 NOISY = rician(CLEAN, SIGMA)
@@ -71,9 +72,11 @@ def test_the_command_takes_a_sigma(method, command, tmp_path):
     told = read_nifti(out)
     assert np.array_equal(told, unrice.denoise(NOISY, method=method, sigma=SIGMA))
     assert gain(told, NOISY, CLEAN) > 3
-    assert (
-        rmse(unrice.denoise(NOISY, method=method, sigma=SIGMA / 8), NOISY) < rmse(told, NOISY) / 2
-    )
+    told_less = unrice.denoise(NOISY, method=method, sigma=SIGMA / 8)
+    if method in NEVER_TOLD_SIGMA:
+        assert np.array_equal(told_less, told)
+    else:
+        assert rmse(told_less, NOISY) < rmse(told, NOISY) / 2
 
 
 def test_a_sigma_map_is_followed(method):

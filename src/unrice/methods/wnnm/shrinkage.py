@@ -109,7 +109,7 @@ def _shrink(patches: int, size: int, variance: float, cutoff: float, work: Works
     for j in range(size):
         trace += gram[j, j]
     threshold = max(cutoff * variance, PRECISION * trace)
-    steps = rank = np.intp(0)
+    steps = rank = 0
     if trace > threshold:
         # Scaled to a trace of 1, or the squares of its entries could overflow.
         for i in range(size):
