@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from unrice.io import Entry, FilePath
 from unrice.io.staging import check_targets, staged
 from unrice.resources import Progress, silent, thread_count
 from unrice.training.card import card_text, draw_curve, source_commit
+from unrice.training.chapter_recipe import chapter_preset
 from unrice.training.checkpoint import load_checkpoint, save_checkpoint
 from unrice.training.export import load_weights
 from unrice.training.loop import Budget, History, Trainer
+from unrice.training.networks.dncnn import DnCNN
+from unrice.training.networks.dsc_lrn import ABLATIONS, DscLrn
 from unrice.training.presets import Preset, Request, by_subject
 from unrice.training.simulation.anatomy import Source
 from unrice.training.sources import load_source
@@ -27,6 +31,12 @@ from unrice.weights import ModelFile, locate, read_model, write_model
 DEFAULT_MINUTES = 60.0
 PRESETS = {
     "unet": Preset(by_subject(UNetRecipe), rate=0.008),
+    "dncnn": chapter_preset("dncnn", DnCNN, rate=0.002),
+    "dsc-lrn": chapter_preset("dsc-lrn", DscLrn, rate=0.01),
+    **{
+        name: chapter_preset("dsc-lrn", partial(DscLrn, **{part: False}), rate=0.01)
+        for name, part in ABLATIONS.items()
+    },
 }
 
 
@@ -88,7 +98,7 @@ def train(
     if only and not init:
         raise InputError("training only some pieces needs a model to start from (--init)")
     hardware = _device(device)
-    scans = find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
+    scans = scans_in(data)
 
     checkpoint, card, curve = (
         Path(f"{out}.{end}") for end in ("checkpoint", "card.md", "curve.png")
@@ -96,7 +106,7 @@ def train(
     targets = [Path(out), card, curve]
     inputs = [*(Path(scan.source) for scan in scans), *(locate(m) for m in (init, clean_with) if m)]
     check_targets(targets, inputs=inputs, force=force)
-    sources, passed_over = _load(scans, clean_with, threads)
+    sources, passed_over = _load(scans, clean_with, threads, tissue_maps=chosen.tissue_maps)
     torch.manual_seed(seed)
     recipe, split = chosen.build(Request(sources, validate, rate, only))
     settings: dict[str, Any] = {
@@ -108,7 +118,7 @@ def train(
         "seed": seed,
         **split,
         "passed_over": passed_over,
-        "data_checksum": _checksum(scans),
+        "data_checksum": data_checksum(scans),
     }
     resumed = load_checkpoint(checkpoint, settings) if checkpoint.exists() else None
 
@@ -123,6 +133,7 @@ def train(
     manifest, graphs = recipe.export()
     run = _account(trainer.history, settings, commit, f"{device}, {thread_count(threads)} threads")
     manifest["preset"] = preset
+    manifest["curves"] = {"loss": trainer.history.losses, "validation": trainer.history.validation}
     manifest["runs"] = [*(parent.manifest["runs"] if parent else []), run]
     with staged(targets, inputs=inputs, force=force) as (model_draft, card_draft, curve_draft):
         write_model(model_draft, manifest, graphs)
@@ -131,6 +142,10 @@ def train(
         draw_curve(trainer.history, curve_draft)
     checkpoint.unlink(missing_ok=True)
     return model
+
+
+def scans_in(data: FilePath | Sequence[FilePath]) -> list[ScanFile]:
+    return find_scans([Path(d) for d in ([data] if isinstance(data, str | PathLike) else data)])
 
 
 def _preset_name(asked: str | None, parent: ModelFile | None) -> str:
@@ -144,13 +159,20 @@ def _preset_name(asked: str | None, parent: ModelFile | None) -> str:
 
 
 def _load(
-    scans: Sequence[ScanFile], clean_with: str | Path | None, threads: int | None
+    scans: Sequence[ScanFile],
+    clean_with: str | Path | None,
+    threads: int | None,
+    *,
+    tissue_maps: bool,
 ) -> tuple[dict[ScanFile, Source], list[str]]:
     """Each scan's source, and the names of the files that are of no use for training."""
     sources, causes = {}, {}
     for scan in scans:
         try:
-            sources[scan] = load_source(scan, clean_with, threads)
+            source = load_source(scan, clean_with, threads)
+            if source.is_tissue_map and not tissue_maps:
+                raise NotMagnitudeError(f"{scan.name} is a tissue map, and this preset needs scans")
+            sources[scan] = source
         except NotMagnitudeError as error:
             causes[scan.name] = str(error)
     if not sources:
@@ -158,7 +180,7 @@ def _load(
     return sources, list(causes)
 
 
-def _checksum(scans: Sequence[ScanFile]) -> str:
+def data_checksum(scans: Sequence[ScanFile]) -> str:
     total = 0
     for scan in scans:
         for path in scan.source.files if isinstance(scan.source, Entry) else [scan.source]:
