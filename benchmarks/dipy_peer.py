@@ -14,7 +14,7 @@ from dipy.denoise.noise_estimate import estimate_sigma
 
 def blind_nlmeans(data: np.ndarray) -> np.ndarray:
     sigmas = estimate_sigma(data)  # one for each volume
-    return nlmeans(data, sigmas if data.ndim == 4 else float(sigmas[0]))
+    return nlmeans(data, sigmas if data.ndim == 4 else float(sigmas[0]), rician=True)
 
 
 if __name__ == "__main__":

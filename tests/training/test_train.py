@@ -52,7 +52,7 @@ def test_fine_tuning_starts_from_the_shipped_model(data, tmp_path, noisy, denois
 
 def test_the_estimator_can_be_trained_alone(data, tmp_path):
     shipped = read_model("unet").graphs
-    tuned = train(data, tmp_path / "m.unrice", steps=1, init="unet", estimator_only=True).graphs
+    tuned = train(data, tmp_path / "m.unrice", steps=1, init="unet", only=["estimator"]).graphs
     for name, changes in (("denoiser", False), ("estimator", True)):
         before, after = (onnx.load_from_string(g[name]).graph.initializer for g in (shipped, tuned))
         assert (before != after) == changes

@@ -7,10 +7,10 @@ import numpy as np
 from unrice.arrays import Bools, Floats
 from unrice.inspection import intensity_scale
 from unrice.methods.estimator import SharedEstimator
-from unrice.methods.runtime import Graph
+from unrice.methods.runtime import load_graph
 from unrice.methods.tiling import plan_tiles
 from unrice.noise import Noise
-from unrice.resources import Progress
+from unrice.resources import Engine, Progress
 from unrice.weights import ModelFile
 
 TILE_PIXELS = 320**2  # this is what bounds the memory in use
@@ -28,17 +28,17 @@ class SliceNetwork(SharedEstimator):
 
     is_blind = True
 
-    def __init__(self, model: ModelFile, threads: int) -> None:
-        super().__init__(threads)
+    def __init__(self, model: ModelFile, engine: Engine) -> None:
+        super().__init__(engine.threads)
         self.name, self.weights = model.name, model.sha256
         self._reach = int(model.manifest["reach"])
-        self._graph = Graph(model.graphs["denoiser"], threads)
+        self._graph = load_graph(model, "denoiser", engine)
         self._lock = threading.Lock()
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         if noise.coils == 1:
             return self._rician_noise(image, valid, progress)
-        sigma = np.maximum(noise.sigma, SMALLEST_SIGMA)
+        sigma = np.maximum(noise.sigma[:, :, :], SMALLEST_SIGMA)
         if not noise.coils:
             return image - self._without_gaussian(image, valid, sigma, progress)
         from unrice.methods.stabiliser import stabiliser  # slow to import, and seldom needed

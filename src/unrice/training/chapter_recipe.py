@@ -114,7 +114,7 @@ def chapter_preset(architecture: str, network: Callable[[], PlanarNetwork], rate
 def _build(
     architecture: str, network: Callable[[], PlanarNetwork], request: Request
 ) -> tuple[ModelRecipe, dict[str, Any]]:
-    if request.estimator_only:
+    if request.only:
         raise InputError(f"{architecture} is blind, and has no estimator to train")
     if request.validate:
         raise InputError(f"{architecture} holds out a slab of every scan, not named subjects")

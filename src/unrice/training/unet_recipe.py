@@ -9,6 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from unrice.arrays import Floats, network_inputs
+from unrice.errors import InputError
 from unrice.training.export import to_onnx
 from unrice.training.loop import Supply
 from unrice.training.losses import denoising_loss, estimation_loss
@@ -57,6 +58,8 @@ class UNetRecipe:
         *,
         only: Collection[str] = (),
     ) -> None:
+        if unknown := set(only) - PIECES.keys():
+            raise InputError(f"unet's pieces are {', '.join(PIECES)}, not {min(unknown)!r}")
         self._networks = build_networks().requires_grad_(False)
         self.network: nn.Module = self._networks
         self._trained = {
