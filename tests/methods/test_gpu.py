@@ -3,7 +3,6 @@
 import os
 import sys
 
-import numpy as np
 import pytest
 from phantoms import head, rician
 

@@ -115,7 +115,7 @@ def _build(
     architecture: str, network: Callable[[], PlanarNetwork], request: Request
 ) -> tuple[ModelRecipe, dict[str, Any]]:
     if request.only:
-        raise InputError(f"{architecture} is blind, and has no estimator to train")
+        raise InputError(f"{architecture} is one network, with no pieces to train alone")
     if request.validate:
         raise InputError(f"{architecture} holds out a slab of every scan, not named subjects")
     slabs: dict[str, list[Slab]] = {"training": [], "validation": []}
