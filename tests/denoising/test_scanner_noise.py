@@ -64,6 +64,12 @@ def test_mp2rage_tissue_is_denoised_without_bias_and_its_air_is_kept(span, offse
     assert "MP2RAGE" in result.notes[0]
 
 
+@pytest.mark.parametrize("peak", [25, 60])
+def test_heavy_noise_in_the_middle_is_not_taken_for_speckle(clean, peak):
+    sigma = peak * (0.3 + 0.7 * ndimage.gaussian_filter(clean, 4) / 70)
+    assert denoise(Volume(rician(clean, sigma))).notes == ()
+
+
 @pytest.mark.parametrize("sigma", [2, 6, 15])
 def test_denoising_twice_changes_little(clean, sigma):
     once = denoise(rician(clean, sigma))

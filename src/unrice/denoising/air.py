@@ -71,9 +71,11 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
         return None
     middle, span = (black + white) / 2, white - black
     roughness = np.abs(np.diff(blocks, axis=1)).mean(axis=1) / span
-    is_air = (roughness > SPECKLE) & (np.abs(blocks.mean(axis=1) - middle) < 0.12 * span)
-    is_tissue = (roughness < SPECKLE / 2) & _blocks(valid).all(axis=1)
-    if is_air.mean() < 0.1 or is_tissue.mean() < 0.03:
+    shade = (blocks.mean(axis=1) - middle) / span
+    is_air = (roughness > SPECKLE) & (np.abs(shade) < 0.12)
+    # Under any other noise this strong, nothing is both smooth and bright.
+    is_white_matter = (roughness < SPECKLE / 2) & (shade > 0.1) & _blocks(valid).all(axis=1)
+    if is_air.mean() < 0.1 or is_white_matter.mean() < 0.01:
         return None
     from scipy import ndimage  # slow to import, and seldom needed
 

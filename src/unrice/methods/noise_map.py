@@ -11,6 +11,9 @@ from unrice.arrays import Floats
 
 BODY = 0.15  # of the reference intensity
 AIR_TRUST = 0.05  # many scanners fade the noise in air, so it must not speak for the body
+AIR_SNR = 1.4  # the mean over sigma; it is 1.25 in air
+AIR_SHARE = 0.05  # of the cells, at least
+AGREEMENT = 1.3  # times the doubt of the body's cells
 CLEAR_SNR = 4.0  # below it, dark tissue is easily taken for noisier air
 RIPPLE = 0.06
 QUIET = np.log(8)  # this far below the body's noise, a cell was filled in or filtered, not measured
@@ -96,7 +99,7 @@ def noise_map(cells: Cells, shape: tuple[int, ...]) -> tuple[NoiseMap, Floats]:
     if not in_body.any():
         return NoiseMap(np.zeros((1, 1, 1), np.float32), shape, shape), np.zeros(4, np.float32)
     typical = cells.median
-    precision = np.maximum(in_body, AIR_TRUST * cells.precision)
+    precision = np.maximum(in_body, _trust_in_air(cells) * cells.precision)
     precision *= cells.log_sigma > typical - QUIET
 
     log_sigma = np.full(precision.shape, typical, np.float32)
@@ -113,6 +116,17 @@ def noise_map(cells: Cells, shape: tuple[int, ...]) -> tuple[NoiseMap, Floats]:
     texture = np.average(cells.texture, axis=(0, 1, 2), weights=in_body)
     sigma = np.exp(log_sigma) * np.float32(cells.unit)
     return NoiseMap(sigma, cells.size, shape), texture.astype(np.float32)
+
+
+def _trust_in_air(cells: Cells) -> float:
+    """Air speaks for the body if its noise is even, and the body's own reading allows for it."""
+    weights = cells.precision * (cells.brightness < AIR_SNR * np.exp(cells.log_sigma))
+    if np.count_nonzero(weights) < AIR_SHARE * np.count_nonzero(cells.precision):
+        return AIR_TRUST
+    level = np.average(cells.log_sigma, weights=weights)
+    unevenness = np.sqrt(np.average((cells.log_sigma - level) ** 2, weights=weights))
+    agrees = abs(cells.median - level) < AGREEMENT * cells.doubt
+    return 1.0 if agrees and unevenness < RIPPLE else AIR_TRUST
 
 
 def _blur(values: Floats, widths: Sequence[float]) -> Floats:
