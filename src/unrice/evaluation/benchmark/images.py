@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -125,7 +125,7 @@ def spread(items: Sequence[T]) -> list[T]:
     return [items[place] for place in places]
 
 
-def rotated(image: Volume, degrees: float, order: int) -> Volume:
+def rotated(image: Volume, degrees: float, order: Literal[0, 3]) -> Volume:
     """A slice turned about its centre: exactly by quarters, else within its frame, in mm."""
     quarters, rest = divmod(degrees, 90)
     if not degrees % 360:
@@ -150,4 +150,4 @@ def _cut(volume: Volume, axis: int, index: int | None) -> Volume:
         return volume
     sides = list(spacing_mm(volume))
     sides.append(sides.pop(axis))
-    return Volume(volume.data.take(index, axis), np.diag([*sides, 1]))
+    return Volume(np.moveaxis(volume.data, axis, 0)[index].copy(), np.diag([*sides, 1]))

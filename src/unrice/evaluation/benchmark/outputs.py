@@ -1,6 +1,7 @@
 """Writing the page and the tables from whatever results there are, and saying what is missing."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -34,7 +35,8 @@ def write(plan: Plan, store: Store, safety: Safety | None, out: Path) -> Outcome
         if safety and (missing := safety.missing()):
             gaps.append(f"Safety: not yet checked: {', '.join(missing)}")
         if safety and (results := safety.results()):
-            gaps += [f"Safety: {cause}" for table in results.tables for cause in table.failures]
+            causes = Counter(cause for table in results.tables for cause in table.failures)
+            gaps += [f"Safety: {count} check(s) failed: {cause}" for cause, count in causes.items()]
             texts["safety.json"] = json.dumps(asdict(results), indent=1)
             texts["safety.md"], fragment = to_markdown(results), to_html(results)
         texts[PAGE] = page(plan, findings, store, gaps, fragment)

@@ -64,10 +64,11 @@ def _contents(found: Findings) -> str:
     if len(sources) > 1:
         text += f" of {len(sources):,} scans"
     elif numbers := [image.number for image in images if image.number is not None]:
-        text += f" of {images[0].source.name}, from {min(numbers)} to {max(numbers)}"
+        ends = " to ".join(map(str, sorted({min(numbers), max(numbers)})))
+        text += f" ({ends}) of {images[0].source.name}"
     else:
         text += f": {images[0].source.name}"
     if any(angles := sorted({image.rotation for image in images})):
-        text += f", as {len(images):,} images at {', '.join(f'{a:g}°' for a in angles)}"
+        text += f", as {len(images):,} image(s) at {', '.join(f'{a:g}°' for a in angles)}"
     rules = {REFERENCES[i.rule] if isinstance(i.rule, str) else f"{i.rule:g}" for i in images}
     return f"{text}. Noise and both scores are relative to {' or '.join(sorted(rules))}."

@@ -47,8 +47,8 @@ class Safety:
         done = {each.name: tables for each in self._contenders if (tables := self._tables(each))}
         if not done:
             return None
-        tables = tuple(map(_side_by_side, zip(*done.values(), strict=True)))
-        return safety.Results(("Truth", "Noisy input", *done), tables, self._seed)
+        joined = tuple(map(_side_by_side, zip(*done.values(), strict=True)))
+        return safety.Results(("Truth", "Noisy input", *done), joined, self._seed)
 
     def _tables(self, contender: Contender) -> list[safety.Table]:
         stored = [self._store.get(self._key(contender, check)) for check in self._checks]
@@ -72,8 +72,8 @@ def _table(stored: dict[str, Any]) -> safety.Table:
         safety.Row(**row | {"figures": tuple(f and safety.Figure(**f) for f in row["figures"])})
         for row in stored["rows"]
     )
-    fields = {name: value for name, value in stored.items() if name != "has_array"}
-    return safety.Table(**fields | {"rows": rows, "failures": tuple(stored["failures"])})
+    check, title, reading = (stored[name] for name in ("check", "title", "reading"))
+    return safety.Table(check, title, reading, rows, tuple(stored["failures"]))
 
 
 def _side_by_side(tables: Sequence[safety.Table]) -> safety.Table:

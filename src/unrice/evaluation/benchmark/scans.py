@@ -64,7 +64,8 @@ class CleanScan:
 
 def find(data_set: DataSet) -> tuple[list[Source], list[str]]:
     """The scans, and notes on what was passed over."""
-    sources, notes = [], []
+    sources: list[Source] = []
+    notes: list[str] = []
     for path in data_set.paths:
         if not path.is_dir():
             sources.append(Source(path.name, path, listed=False))
