@@ -28,7 +28,7 @@ from unrice.training.validation import HEAD, MAX_SCANS
 from unrice.volume import frame_shape
 
 EPOCHS = 50
-EPOCH_STEPS = 2 * 1500 // BATCH  # two patches for each of the chapter's 1,500 images
+EPOCH_STEPS = 2000 // BATCH  # an epoch is 2,000 patches, drawn afresh
 DECAY = 0.92  # of the learning rate, an epoch
 FIXED_STATISTICS = 0.7  # the share of the budget after which batch normalisation stops adapting
 VALIDATION_PERCENTS = (5, 15, 35)
