@@ -4,10 +4,34 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from unrice.cli import ablate, add_noise, batch, benchmark, demo, denoise, noise, train
+from unrice.cli import (
+    ablate,
+    add_noise,
+    batch,
+    benchmark,
+    compare,
+    demo,
+    denoise,
+    noise,
+    review,
+    segment,
+    train,
+)
 from unrice.cli.running import Parser, run
 
-COMMANDS = (denoise, batch, noise, add_noise, demo, train, ablate, benchmark)
+COMMANDS = (
+    denoise,
+    batch,
+    noise,
+    add_noise,
+    demo,
+    train,
+    ablate,
+    benchmark,
+    compare,
+    segment,
+    review,
+)
 
 
 class _Version(argparse.Action):

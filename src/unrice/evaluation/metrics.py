@@ -16,6 +16,7 @@ Labels = NDArray[np.int32]
 SSIM_SIGMA, SSIM_RADIUS, SSIM_K1, SSIM_K2 = 1.5, 5, 0.01, 0.03  # Wang et al. (2004)
 BF_TOLERANCE = 0.0075  # of the image's diagonal
 MAX_LABEL = 2**24 - 1  # scans are read as float32, which tells no larger integers apart
+LABEL_SLACK = 0.001  # a file's scale factor can leave a label just off its whole number
 
 
 def head_mask(reference: np.ndarray, peak: float) -> Bools:
@@ -118,13 +119,15 @@ def bf_score(reference: np.ndarray, test: np.ndarray, *, mask: np.ndarray | None
     scores = 2 * precision * recall / np.maximum(precision + recall, np.finfo(float).tiny)
     present = sizes[0] + sizes[1] > 0
     if not present.any():
-        raise InputError("the mask holds no boundary to score")
+        return mean_iou(reference, test, mask=mask)  # a mask inside one region: 1 if they agree
     return float(scores[present].mean())
 
 
 def as_labels(values: np.ndarray) -> Labels:
-    if not (np.isfinite(values).all() and np.array_equal(values, np.floor(values))):
-        raise InputError("labels must be whole numbers, and these hold fractions or NaN")
+    if values.dtype.kind == "f":
+        if not np.isfinite(values).all() or np.abs(values - np.rint(values)).max() > LABEL_SLACK:
+            raise InputError("labels must be whole numbers, and these hold fractions or NaN")
+        values = np.rint(values)
     if max(int(values.max()), -int(values.min())) > MAX_LABEL:
         raise InputError(f"labels are limited to {MAX_LABEL:,}")
     return values.astype(np.int32, copy=False)
