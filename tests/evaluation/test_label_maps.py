@@ -68,6 +68,12 @@ def test_a_slice_and_a_series_keep_their_shape(slab, tmp_path, shape):
     assert np.array_equal(labels.reshape(24, 28, -1)[..., -1], segment(slab[..., 1]))
 
 
+def test_a_slab_of_thin_slices_is_cut_along_its_own_axis(slab, tmp_path):
+    source = write_nifti(tmp_path / "thin.nii", slab, np.diag([1, 1, 0.6, 1]))
+    segment_file(source, tmp_path / "labels.nii", slices=[1])
+    assert read_nifti(tmp_path / "labels.nii")[..., 1].all()
+
+
 def test_its_output_can_be_compared(command, source, tmp_path):
     for name in ("a.nii", "b.nii"):
         command("segment", source, tmp_path / name, "--slices", 1)

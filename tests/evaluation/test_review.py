@@ -150,7 +150,7 @@ def test_the_command_takes_a_folder_and_real_methods(command, scan, tmp_path, pa
     ],
 )
 def test_a_study_that_cannot_be_made_leaves_nothing(refusal, tmp_path, page, clean, words, cause):
-    source = write_nifti(tmp_path / "small.nii", clean[14:26, 14:26], np.diag([1, 1, 1, 1]))
+    source = write_nifti(tmp_path / "small.nii", clean[14:26, 14:26])
     assert cause in refusal("review", "make", source, "--out", page, "--plane", "axial", *words)
 
 
@@ -219,6 +219,15 @@ def test_one_readers_files_count_once_and_may_not_differ(study):
 def test_faulty_ratings_are_refused(study, refusal, change, cause):
     faulty = saved(study, ratings(study) | change)
     assert cause in refusal("review", "summarise", study.key_path, faulty)
+
+
+def test_a_cut_off_file_and_a_repeated_field_are_refused(study, refusal):
+    file = saved(study, ratings(study))
+    text = file.read_text()
+    repeated = text.replace('"noise"', '"noise": 3, "noise"', 1)
+    for faulty, cause in [(text[:-9], "damaged"), (repeated, "noise twice")]:
+        file.write_text(faulty)
+        assert cause in refusal("review", "summarise", study.key_path, file)
 
 
 def start(tab, reader):

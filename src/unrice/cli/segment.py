@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
         "--axis",
         type=int,
         choices=(0, 1, 2),
-        help="the axis that slices count along (default: a clearly thicker one, else the shortest)",
+        help="the axis that slices count along (default: the scan's own slice axis)",
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     parser.add_argument(

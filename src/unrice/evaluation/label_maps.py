@@ -45,14 +45,16 @@ def segment_file(
     slices
         Indices from 0, or `slice` objects. By default all.
     axis
-        The axis that `slices` count along. By default a clearly thicker one, else the shortest.
+        The axis that `slices` count along. By default a slab's own, else a clearly thicker one,
+        else the shortest.
     seed, options
         As for `segment`. Every slice gets the same, so its regions do not depend on the others.
     """
     scan, path = open_scan(source), Path(target)
     shape = frame_shape(scan.shape)
     if axis is None:
-        axis = slice_axis_first(shape, scan.affine)[0]
+        is_slab = 2 * min(shape) < sorted(shape)[1]
+        axis = int(np.argmin(shape)) if is_slab else slice_axis_first(shape, scan.affine)[0]
     if axis not in (0, 1, 2):
         raise InputError(f"axis must be 0, 1 or 2, not {axis}")
     indices = picked([slice(None)] if slices is None else slices, shape[axis])
@@ -62,7 +64,7 @@ def segment_file(
             report = part_of(progress, number, frame_count(scan.shape))
             labels, used = np.zeros(shape, np.int32), 0
             for done, index in enumerate(indices, 1):
-                regions = segment(frame.take(index, axis), seed=seed, **options)
+                regions = segment(np.moveaxis(frame, axis, 0)[index], seed=seed, **options)
                 np.moveaxis(labels, axis, 0)[index] = np.where(regions, regions + used, 0)
                 used += int(regions.max())
                 report(done / len(indices))

@@ -181,4 +181,4 @@ def _counted(
             f"the test image is NaN or infinite in {lost:,} of the voxels to score; "
             "give a mask that leaves them out"
         )
-    return counted
+    return np.asarray(counted)

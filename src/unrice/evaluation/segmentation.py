@@ -59,12 +59,12 @@ def segment(
     known = np.isfinite(image)
     values = np.where(known, image.astype(float), np.nan)
     if not known.any() or not (own_range := np.ptp(values[known])):
-        return known.astype(np.int32)
+        return np.asarray(known, np.int32)
     targets = local_centres.pointers(values / (intensity_range or own_range), alpha, power, angles)
-    rng, labels = np.random.default_rng(seed), np.arange(image.size, dtype=np.int32)
-    firsts = np.arange(image.size) * angles
+    labels: Labels = np.arange(image.size, dtype=np.int32)
+    rng, firsts = np.random.default_rng(seed), np.arange(image.size) * angles
     for _ in range(random_rounds):
-        labels = labels[targets.take(firsts + rng.integers(angles, size=image.size))]
+        labels = labels[targets.ravel()[firsts + rng.integers(angles, size=image.size)]]
     labels = local_centres.vote(labels, targets, MAX_ROUNDS).reshape(image.shape)
     largest_first = np.argsort(-np.bincount(labels[known], minlength=image.size), kind="stable")
     return np.where(known, np.argsort(largest_first)[labels] + 1, 0).astype(np.int32)
@@ -82,8 +82,9 @@ def classify_tissues(image: np.ndarray, mask: np.ndarray) -> Labels:
     if not inside.any():
         raise InputError("the mask is empty, so there is nothing to classify")
     values = image[inside]
-    span = np.percentile(values, (0.1, 99.9), method="nearest")  # hot voxels get no class
-    levels = np.digitize(values, np.linspace(*span.tolist(), TISSUE_LEVELS + 1)[1:-1])
+    # Without the extremes, or a few hot voxels would be a class of their own.
+    low, high = map(float, np.percentile(values, (0.1, 99.9), method="nearest"))
+    levels = np.digitize(values, np.linspace(low, high, TISSUE_LEVELS + 1)[1:-1])
     histogram = np.bincount(levels, minlength=TISSUE_LEVELS)
     if np.count_nonzero(histogram) < 3:
         raise InputError("three tissues need at least three intensities inside the mask")

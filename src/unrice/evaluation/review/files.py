@@ -121,6 +121,7 @@ def _fields(path: Path, kind: str, description: str) -> Iterator[dict[str, Any]]
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
-        if fields.setdefault(name, value) != value:
-            raise InputError(f"it gives two values for {name} in one place")
+        if name in fields:
+            raise InputError(f"it gives {name} twice in one place")
+        fields[name] = value
     return fields

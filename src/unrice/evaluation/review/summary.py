@@ -107,7 +107,8 @@ def _merged(key: Key, paths: list[Path]) -> list[Rating]:
 
 def _result(scores: np.ma.MaskedArray, methods: list[str], readers: list[str]) -> CriterionResult:
     """From methods by readers by cases."""
-    by_method = dict(zip(methods, scores, strict=True))
+    # The highest mean first, which also decides a tie for the best rank.
+    by_method = dict(sorted(zip(methods, scores, strict=True), key=lambda pair: -pair[1].mean()))
     by_case = {
         name: own.mean(axis=0).compressed().tolist()
         for name, own in by_method.items()
@@ -125,8 +126,7 @@ def _result(scores: np.ma.MaskedArray, methods: list[str], readers: list[str]) -
         )
         for name, own in by_method.items()
     }
-    best_first = dict(sorted(results.items(), key=lambda item: -item[1].mean))
-    return CriterionResult(len(by_case[ranking.best]), best_first, ranking.p, _kappa(scores))
+    return CriterionResult(len(by_case[ranking.best]), results, ranking.p, _kappa(scores))
 
 
 def _kappa(scores: np.ma.MaskedArray) -> float | None:
