@@ -18,7 +18,7 @@ def test_the_floor_of_many_coils_is_found_in_the_air_and_removed(clean, coils, s
     noisy = rician(clean, sigma, coils=coils)
     assert coils_of(noisy, tmp_path) == (pytest.approx(coils, rel=0.1), False)
     error = (denoise(noisy) - clean) / sigma
-    assert abs(error[(clean > 30) & (clean < 40)].mean()) < 0.2
+    assert abs(error[ndimage.binary_erosion(np.abs(clean - 35) < 2)].mean()) < 0.2
 
 
 @pytest.mark.parametrize("shape", [(128, 128), (3, 96, 96)])
@@ -82,9 +82,8 @@ def test_noise_below_one_grey_level_does_no_harm(clean):
 
 
 def test_a_detailed_volume_borrows_the_noise_level_of_its_series():
-    detail = ndimage.gaussian_filter(np.random.default_rng(2).standard_normal((32, 40, 40)), 0.7)
-    plain = head(detail.shape, air=False) * 0.2 + 15
-    volumes = [300 + 80 * np.tanh(detail / detail.std()), plain, plain]
+    coarse = head((48, 64, 64), air=False).reshape(24, 2, 32, 2, 32, 2).mean(axis=(1, 3, 5))
+    volumes = [3 * coarse, 15 + 0.1 * coarse, 15 + 0.1 * coarse]
     series = np.stack([rician(v, 2, seed) for seed, v in enumerate(volumes)], axis=-1)
     estimate = estimate_noise(Volume(series)).map
     assert np.median(estimate.data[..., 0]) == pytest.approx(2, rel=0.05)

@@ -3,12 +3,14 @@
 Frames here are finite and 3-D, with the slice axis first.
 """
 
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from unrice.arrays import Bools, Floats, Sliceable
+from unrice.methods.noise_map import Cells, NoiseMap
 from unrice.options import MAX_COILS
 
 BLOCK = (4, 6, 6)
@@ -19,13 +21,15 @@ AIR_SHARE = 0.03  # of the blocks, at least
 AIR_SPREAD = 0.92
 AIR_SKEW = 0.55  # times the mean over the spread: about 1 in air, and near 0 in tissue
 BODY_CONTRAST = 1.6
-CORRELATED = 0.15
-SPECKLE = 0.17  # of the range: the least mean step between neighbours in MP2RAGE's air
+AIR_PRECISION = 0.04**-2
+RAYLEIGH_MEAN = 1.25  # in sigmas
+SPECKLE = 0.16  # of the range: the least median step between neighbours in MP2RAGE's air
 
 
 class Floor(NamedTuple):
     coils: int
-    correction: float  # the factor on sigma that makes the floor as high as the air is
+    height: float  # the mean of air, in sigmas
+    seen: float  # the same, in the sigmas of the map that it was judged by
 
 
 def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) -> Floor | None:
@@ -50,17 +54,32 @@ def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) 
         return None
     ratio = np.median(mean / spread)
     skews = (((air - mean[:, None]) / spread[:, None]) ** 3).mean(axis=1)
-    error = 1.25 * skews.std() / np.sqrt(len(skews))
-    if np.median(skews) < max(AIR_SKEW / ratio, 3 * error):
+    error = 1.86 * np.median(np.abs(skews - np.median(skews))) / np.sqrt(len(skews))
+    if np.median(skews) < max(AIR_SKEW / ratio, 2.5 * error):
         return None
 
-    # Resampling also narrows the spread, by a gain that is only roughly known.
-    gain, correlated = np.exp(max(texture[3], 0)), texture[:3].max() > CORRELATED
-    coils = min(round(((ratio / gain) ** 2 + 0.4) / 4), MAX_COILS)
-    if coils < (4 if correlated else 2):
+    # Resampling also narrows the spread: by the estimator's gain, or at worst by as much as linear
+    # interpolation would have to, to correlate the noise so.
+    gain = np.exp(max(texture[3], 0))
+    worst = max(gain, np.sqrt(1 + 2 * texture[:3].clip(min=0)).prod())
+    coils, fewest = (min(round(((ratio / g) ** 2 + 0.4) / 4), MAX_COILS) for g in (gain, worst))
+    if fewest < 2:
         return None
-    correction = np.median(means[is_air]) / gain / np.sqrt(2 * coils - 0.5)
-    return Floor(coils, float(correction)) if 0.7 < correction < 1.45 else None
+    floor = Floor(coils, float(gain * np.sqrt(2 * coils - 0.5)), float(np.median(means[is_air])))
+    return floor if 0.7 < floor.seen / floor.height < 1.45 else None
+
+
+def with_air_read(cells: Cells, judged_by: NoiseMap, floor: Floor) -> Cells:
+    """The readings, with sigma in air taken from the height of its floor, which is far surer."""
+    level = cells.brightness * cells.unit / judged_by.at_cells / floor.seen
+    is_air, is_darker = (level > 0.9) & (level < 1.06), level <= 0.9  # a darker cell is part empty
+    sigma = np.maximum(cells.brightness, 1e-9) / np.float32(floor.height)
+    return replace(
+        cells,
+        log_sigma=np.where(is_air, np.log(sigma), cells.log_sigma),
+        precision=np.where(is_air, AIR_PRECISION, cells.precision * ~is_darker).astype(np.float32),
+        brightness=np.where(is_air, RAYLEIGH_MEAN * sigma, cells.brightness),
+    )
 
 
 def speckle(image: Floats, valid: Bools) -> Bools | None:
@@ -70,12 +89,14 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     if len(blocks) < FEWEST_BLOCKS or blocks.shape[1] < BLOCK[1] or black == white:
         return None
     middle, span = (black + white) / 2, white - black
-    roughness = np.abs(np.diff(blocks, axis=1)).mean(axis=1) / span
+    roughness = np.median(np.abs(np.diff(blocks[:, :48], axis=1)), axis=1) / span
     shade = (blocks.mean(axis=1) - middle) / span
-    is_air = (roughness > SPECKLE) & (np.abs(shade) < 0.12)
-    # Under any other noise this strong, nothing is both smooth and bright.
-    is_white_matter = (roughness < SPECKLE / 2) & (shade > 0.1) & _blocks(valid).all(axis=1)
-    if is_air.mean() < 0.1 or is_white_matter.mean() < 0.01:
+    is_grain = roughness > 0.75 * blocks.std(axis=1) / span  # anatomy varies more gradually
+    is_air = (roughness > SPECKLE) & is_grain & (np.abs(shade) < 0.12)
+    is_smooth = (roughness < SPECKLE / 2) & _blocks(valid).all(axis=1)
+    # Under other noise this strong nothing is smooth and bright, and other air is smooth and dark.
+    bright, dark = (is_smooth & (shade > 0.1)).mean(), (is_smooth & (shade < -0.4)).mean()
+    if is_air.mean() < max(0.1, 2 * dark) or bright < 0.01:
         return None
     from scipy import ndimage  # slow to import, and seldom needed
 
@@ -85,7 +106,7 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     for axis in np.flatnonzero(np.array(image.shape) > 1):
         steps = np.abs(np.diff(shades, axis=axis, append=shades.take([-2], axis)))
         np.minimum(least, ndimage.uniform_filter(steps, 5), out=least)
-    return np.asarray(least > 0.55 * np.median(roughness[is_air]))
+    return np.asarray(least > 0.6 * np.median(roughness[is_air]))
 
 
 def _layout(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:

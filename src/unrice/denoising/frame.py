@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from unrice.arrays import Bools, Floats, Sliceable, slice_axis_first
-from unrice.denoising.air import noise_floor, speckle
+from unrice.denoising.air import noise_floor, speckle, with_air_read
 from unrice.inspection import intensity_scale, is_signed, measured, sample
 from unrice.methods import Denoiser
 from unrice.methods.noise_map import Cells, NoiseMap, noise_map
@@ -59,8 +59,8 @@ class Frame:
         self, options: Options, sigma: float | Floats | None, best: Callable[[Cells], Cells]
     ) -> None:
         """Work out the noise. `best` may put another volume's readings in place of this one's."""
-        cells = self.cells() if sigma is not None else best(self.cells())
-        estimated, texture = noise_map(cells.scaled(1 / self.scale), self._image.shape)
+        cells = (self.cells() if sigma is not None else best(self.cells())).scaled(1 / self.scale)
+        estimated, texture = noise_map(cells, self._image.shape)
         self._strength, self._editable = options.strength, self._valid
         self._level: Sliceable = estimated
         self.signed = is_signed(self._image, self._typical_level())
@@ -69,7 +69,8 @@ class Frame:
         self.coils = options.coils
         may_count = not (self.coils or self.gaussian) and estimated.at_cells.all()
         if may_count and (floor := noise_floor(self._image, self._valid, estimated, texture)):
-            self.coils, self._level = floor.coils, estimated.scaled(floor.correction)
+            self.coils = floor.coils
+            self._level, _ = noise_map(with_air_read(cells, estimated, floor), self._image.shape)
         if sigma is not None:
             self._take(sigma, estimated)
         self._noise = Noise(self._level, texture, 0 if self.gaussian else self.coils or 1)

@@ -76,9 +76,6 @@ class NoiseMap:
     cell: Sequence[int]
     shape: tuple[int, ...]
 
-    def scaled(self, factor: float) -> Self:
-        return replace(self, at_cells=self.at_cells * np.float32(factor))
-
     def __getitem__(self, box: tuple[slice, ...]) -> Floats:
         values = self.at_cells
         for axis in (2, 1, 0):
