@@ -18,6 +18,7 @@ BRIGHTEST = 3.0  # of the reference intensity: training holds nothing brighter
 LIFT = 1.0  # in sigmas: the darkest voxels, 2 sigmas below their signal, then put it at about 3
 DARKEST_PERCENTILE = 0.5
 SMALLEST_SIGMA = 1e-6
+LOWEST_PERCENT = 4.0  # a little under the 5 % at which training starts
 
 
 class SliceNetwork(SharedEstimator):
@@ -26,14 +27,21 @@ class SliceNetwork(SharedEstimator):
     Other noise is first made to look like that, and only those steps use sigma.
     """
 
-    is_blind = True
-
     def __init__(self, model: ModelFile, threads: int) -> None:
         super().__init__(threads)
         self.name, self.weights = model.name, model.sha256
         self._reach = int(model.manifest["reach"])
         self._graph = Graph(model.graphs["denoiser"], threads)
         self._lock = threading.Lock()
+
+    def cautions(self, percent: float, *, sigma_given: bool, rician: bool) -> list[str]:
+        """What the user should be told about a frame. `rician` means from one coil."""
+        notes = []
+        if sigma_given and rician:
+            notes.append(f"{self.name} is blind: the given sigma does not change what it removes")
+        if percent < LOWEST_PERCENT:
+            notes.append(f"{self.name} knows 5-35 % noise, and blurs a scan as clean as this one")
+        return notes
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         if noise.coils == 1:
