@@ -1,6 +1,7 @@
 """How any command ends: with an exit code and at most one line of error."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -20,6 +21,8 @@ class Parser(argparse.ArgumentParser):
 
 def run(command: Callable[[], None]) -> int:
     logging.getLogger("nibabel.global").disabled = True  # it prints the header fields it mends
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     # Being killed by a job scheduler, or hung up on, cleans up just as Ctrl-C does.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # respects nohup

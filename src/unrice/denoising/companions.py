@@ -28,7 +28,7 @@ def masks(mask: Image | None, scan: Scan) -> Iterator[Bools | None]:
     """For each frame, the voxels to denoise."""
     if mask is None:
         return itertools.repeat(None)
-    frames = [np.abs(frame) > 0 for frame in _on_grid("mask", mask, scan)]
+    frames = [np.abs(frame) > 0 for frame in on_grid("mask", mask, scan)]
     if not any(frame.any() for frame in frames):
         raise InputError("the mask is empty, so nothing would be denoised")
     return itertools.cycle(frames)
@@ -40,7 +40,7 @@ def sigmas(sigma: float | Image | None, scan: Scan) -> Iterator[float | Floats |
         return itertools.repeat(None)
     levels: list[float | Floats]
     if isinstance(sigma, Volume | SpatialImage) or np.ndim(sigma) > 1:
-        maps = _on_grid("noise map", cast(Image, sigma), scan)
+        maps = on_grid("noise map", cast(Image, sigma), scan)
         levels = [np.where(np.isnan(each), 0, each) for each in maps]
     else:
         try:
@@ -54,7 +54,7 @@ def sigmas(sigma: float | Image | None, scan: Scan) -> Iterator[float | Floats |
     return itertools.cycle(levels)
 
 
-def _on_grid(role: str, image: Image, scan: Scan) -> Iterator[Floats]:
+def on_grid(role: str, image: Image, scan: Scan) -> Iterator[Floats]:
     volume = as_volume(image)
     counts = (1, frame_count(scan.shape))
     if (

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from unrice.arrays import Bools, Floats, slice_axis_first
-from unrice.denoising.companions import _on_grid
+from unrice.denoising.companions import on_grid
 from unrice.errors import InputError, NotMagnitudeError
 from unrice.evaluation import metrics
 from unrice.io import FilePath, content, load, open_scan
@@ -152,10 +152,10 @@ class _Pair:
         ours, theirs = self.reference.shape, self._test.shape
         if frame_count(theirs) != frame_count(ours):
             raise InputError(f"the test image has shape {theirs}, but the reference has {ours}")
-        tests = _on_grid("test image", self._test, self.reference)
+        tests = on_grid("test image", self._test, self.reference)
         regions: list[Bools | None] = [None]
         if self._mask is not None:
-            regions = [np.abs(frame) > 0 for frame in _on_grid("mask", self._mask, self.reference)]
+            regions = [np.abs(frame) > 0 for frame in on_grid("mask", self._mask, self.reference)]
         return zip(self.reference.frames(), tests, itertools.cycle(regions))
 
 

@@ -104,9 +104,6 @@ def _is_there(store: Store, identity: str, version: str) -> bool:
 
 
 def _agreement(true: np.ndarray, found: np.ndarray, mask: np.ndarray) -> dict[str, float]:
-    try:
-        boundaries = bf_score(true, found, mask=mask)
-    except InputError:  # neither has a boundary inside the mask, so they agree
-        boundaries = 1.0
+    boundaries = bf_score(true, found, mask=mask)
     agreeing = float(np.mean(true[mask] == found[mask]))
     return {"miou": mean_iou(true, found, mask=mask), "bf": boundaries, "accuracy": agreeing}
