@@ -82,7 +82,7 @@ class UNet:
                     texture=noise.texture[None],
                     coils=np.array([[noise.coils]], np.float32),
                 )
-                core = (0, 0, *tile.core_in_window)
-                np.multiply(in_sigmas[core], sigma[core], out=found[tile.core])
+                core = tile.core_in_window
+                np.multiply(in_sigmas[0, 0][core], sigma[0, 0][core], out=found[tile.core])
             progress(done / len(tiles))
         return found

@@ -13,12 +13,11 @@ from unrice.io import FilePath
 from unrice.io.staging import staged
 from unrice.resources import Progress, part_of, silent
 from unrice.training.loop import DivergedError
-from unrice.training.networks.dsc_lrn import ABLATIONS
 from unrice.training.run import PRESETS, data_checksum, scans_in, train
 from unrice.weights import SUFFIX, ModelFile, read_model
 
 FORMAT_VERSION = 1
-VARIANTS = ("dsc-lrn", *ABLATIONS, "dncnn")
+VARIANTS = (*(name for name in PRESETS if name.startswith("dsc-lrn")), "dncnn")
 SMOOTHED_POINTS = 25
 
 

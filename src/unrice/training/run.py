@@ -19,7 +19,7 @@ from unrice.training.checkpoint import load_checkpoint, save_checkpoint
 from unrice.training.export import load_weights
 from unrice.training.loop import Budget, History, Trainer
 from unrice.training.networks.dncnn import DnCNN
-from unrice.training.networks.dsc_lrn import ABLATIONS, DscLrn
+from unrice.training.networks.dsc_lrn import DscLrn
 from unrice.training.presets import Preset, Request, by_subject
 from unrice.training.simulation.anatomy import Source
 from unrice.training.sources import load_source
@@ -33,10 +33,13 @@ PRESETS = {
     "unet": Preset(by_subject(UNetRecipe), rate=0.008),
     "dncnn": chapter_preset("dncnn", DnCNN, rate=0.002),
     "dsc-lrn": chapter_preset("dsc-lrn", DscLrn, rate=0.01),
-    **{
-        name: chapter_preset("dsc-lrn", partial(DscLrn, **{part: False}), rate=0.01)
-        for name, part in ABLATIONS.items()
-    },
+    "dsc-lrn-no-lrn": chapter_preset("dsc-lrn", partial(DscLrn, lrn=False), rate=0.01),
+    "dsc-lrn-relu": chapter_preset("dsc-lrn", partial(DscLrn, prelu=False), rate=0.01),
+    "dsc-lrn-no-skips": chapter_preset("dsc-lrn", partial(DscLrn, skips=False), rate=0.01),
+    # With nine times the inputs to each sum, it needs DnCNN's rate.
+    "dsc-lrn-full-convolutions": chapter_preset(
+        "dsc-lrn", partial(DscLrn, separable=False), rate=0.002
+    ),
 }
 
 

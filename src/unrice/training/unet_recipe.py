@@ -91,7 +91,7 @@ class UNetRecipe:
             {name.removeprefix(kind): v for name, v in batch.items() if name.startswith(kind)}
             for kind in ("volumes.", "slices.")
         )
-        losses = {}
+        losses: dict[str, Tensor] = {}
         if self._trained.keys() & {"first", "refiner"}:
             both = self._denoising("denoiser", volumes, refine="refiner" in self._trained)
             losses |= dict(zip(("first", "refiner"), both, strict=False))

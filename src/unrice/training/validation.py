@@ -41,12 +41,12 @@ def score(networks: nn.ModuleDict, cases: Sequence[Case], device: torch.device) 
         box = tuple(slice(0, round_up(n, c)) for n, c in zip(clean.shape, CELL, strict=True))
         volume = [cut(each, box) for each in (clean, noisy)]
         slices = [each[0, 0, : len(clean) : SLICE_GAP, None, None] for each in volume]
-        truth, seen = _tensors(*volume, device)
+        truth, seen = _tensors(volume, device)
         draft, refined = _gains(networks["denoiser"], truth, seen, percent)
         scores[f"gain at {percent} % (dB)"].append(refined)
         scores["gain of the first U-Net (dB)"].append(draft)
         scores["gain on slices (dB)"] += _gains(
-            networks["slices"], *_tensors(*slices, device), percent
+            networks["slices"], *_tensors(slices, device), percent
         )
 
         log_sigma, spread, _ = networks["estimator"](*seen)
@@ -56,7 +56,8 @@ def score(networks: nn.ModuleDict, cases: Sequence[Case], device: torch.device) 
     return {name: float(np.mean(values)) for name, values in scores.items()}
 
 
-def _tensors(clean: Floats, noisy: Floats, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+def _tensors(pair: Sequence[Floats], device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    clean, noisy = pair
     seen = network_inputs(noisy, (noisy != 0).astype(np.float32)).values()
     return torch.tensor(clean, device=device), [torch.tensor(each, device=device) for each in seen]
 

@@ -27,7 +27,7 @@ class LocalResponseNorm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         band, k = self._band.to(x), self._k.to(x)
         if self.training:
-            normalised: Tensor = _Normalise.apply(x, band, k)
+            normalised: Tensor = _Normalise.apply(x, band, k)  # type: ignore[no-untyped-call]
             return normalised
         root = conv2d(x * x, band, k).sqrt()
         return x / (root * root.sqrt())  # BETA is 1/2 + 1/4
@@ -54,7 +54,8 @@ class PReLU(nn.PReLU):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return super().forward(input)
-        rectified: Tensor = _Rectify.apply(input, self.weight.to(input.dtype))
+        slopes = self.weight.to(input.dtype)
+        rectified: Tensor = _Rectify.apply(input, slopes)  # type: ignore[no-untyped-call]
         return rectified
 
 

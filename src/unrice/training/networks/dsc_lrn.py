@@ -8,12 +8,6 @@ from unrice.training.networks.planar import DEPTH, WIDTH, PlanarNetwork
 FIRST_SLOPE = 0.05
 SKIP_SPAN = 3  # blocks
 BRANCH_GAIN = 0.3  # a skipped branch starts small, so that their sum does not grow with depth
-ABLATIONS = {  # a preset's name, and the argument of DscLrn that it switches off
-    "dsc-lrn-no-lrn": "lrn",
-    "dsc-lrn-relu": "prelu",
-    "dsc-lrn-no-skips": "skips",
-    "dsc-lrn-full-convolutions": "separable",
-}
 
 
 class DscLrn(PlanarNetwork):
@@ -45,7 +39,7 @@ class Skip(nn.Sequential):
         last.weight.data *= BRANCH_GAIN
 
     def forward(self, input: Tensor) -> Tensor:
-        added: Tensor = input + super().forward(input)
+        added: Tensor = input + super().forward(input)  # type: ignore[no-untyped-call]
         return added
 
 

@@ -108,7 +108,7 @@ def _as_tissue_mixture(rng: Generator, scan: Floats, thickness: float) -> Floats
     This turns real anatomy into a phantom with hardly any noise of its own.
     """
     few = scan[::2, ::3, ::3].ravel()
-    levels = np.linspace(0, max(np.percentile(few, 98), 0.3), rng.integers(4, 7))
+    levels = np.linspace(0, max(float(np.percentile(few, 98)), 0.3), rng.integers(4, 7))
     for _ in range(6):  # k-means, with air held at zero
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, few)
         sums, counts = (np.bincount(nearest, each, len(levels)) for each in (few, None))
