@@ -27,11 +27,11 @@ class Stabiliser:
     means: Doubles  # of the stabilised magnitude, at each amplitude
 
     def forward(self, magnitude: np.ndarray) -> Doubles:
-        return np.interp(magnitude, self.magnitudes, self.stabilised)
+        return np.asarray(np.interp(magnitude, self.magnitudes, self.stabilised))
 
     def inverse(self, mean: np.ndarray) -> Doubles:
         """The amplitude whose stabilised magnitudes have this mean, or 0 below the noise floor."""
-        return np.interp(mean, self.means, self.amplitudes)
+        return np.asarray(np.interp(mean, self.means, self.amplitudes))
 
 
 @cache
