@@ -1,5 +1,6 @@
 """The default method: 3-D U-Nets, told the local noise level by their own estimator."""
 
+import math
 import threading
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from unrice.weights import ModelFile
 TILE_VOXELS = 1_100_000  # in float32; this is what bounds the memory in use
 SMALLEST_SIGMA = 1e-9
 DRAFT, REFINED = 0, -1  # the outputs of the graph for volumes
+MOST_COILS = 8  # that the networks are told of: they are less exact on higher floors
 FLIPS = ((), (1,), (2,), (1, 2))
 
 
@@ -76,13 +78,25 @@ class UNet:
         for done, tile in enumerate(tiles, 1):
             if valid[tile.core].any():
                 sigma = cut(noise.sigma, tile.window, fill=1)
-                (in_sigmas,) = graph(
-                    **network_inputs(cut(image, tile.window), cut(valid, tile.window)),
-                    sigma=np.maximum(sigma, SMALLEST_SIGMA, out=sigma),
-                    texture=noise.texture[None],
-                    coils=np.array([[noise.coils]], np.float32),
-                )
+                np.maximum(sigma, SMALLEST_SIGMA, out=sigma)
+                seen = cut(image, tile.window), cut(valid, tile.window)
+                in_sigmas = _tile_noise(graph, *seen, sigma, noise)
                 core = tile.core_in_window
                 np.multiply(in_sigmas[0, 0][core], sigma[0, 0][core], out=found[tile.core])
             progress(done / len(tiles))
         return found
+
+
+def _tile_noise(graph: Graph, image: Floats, valid: Floats, sigma: Floats, noise: Noise) -> Floats:
+    """In sigmas. A higher floor is lowered to that of MOST_COILS, and the result mapped back."""
+    if noise.coils <= MOST_COILS:
+        coils = np.array([[noise.coils]], np.float32)
+        seen = network_inputs(image, valid)
+        return graph(**seen, sigma=sigma, texture=noise.texture[None], coils=coils)[0]
+    gain = math.exp(max(noise.texture[3], 0))
+    high, low = (gain * math.sqrt(2 * coils - 0.5) for coils in (noise.coils, MOST_COILS))
+    lowered = image - (high - low) * sigma * valid
+    fewer = replace(noise, coils=MOST_COILS)
+    amplitude = (lowered / sigma - _tile_noise(graph, lowered, valid, sigma, fewer)).clip(min=0)
+    mean = np.hypot(amplitude, low) + (high - low)
+    return np.asarray(image / sigma - np.sqrt(((mean - high) * (mean + high)).clip(min=0)))
