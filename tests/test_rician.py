@@ -75,9 +75,34 @@ def test_added_noise_has_this_histogram(amplitude):
 def test_the_training_simulator_has_this_histogram():
     clean, tested = np.full((12, 24, 24), 0.2, np.float32), []
     for seed in range(120):
-        scan = acquire(np.random.default_rng(seed), clean, 0.1, 1)
+        scan = acquire(np.random.default_rng(seed), clean, 0.1, 1, "white")
         is_textbook = not scan.texture.any() and (scan.sigma == np.float32(0.1)).all()
         if scan.coils and is_textbook and scan.noisy.all():
             assert fit(scan.noisy, lambda m, n=scan.coils: rician_density(m, 0.2, 0.1, n)) > 1e-4
             tested.append(scan.coils)
     assert min(tested) == 1 < max(tested)
+
+
+@pytest.mark.parametrize("coils", [1, 4, 128])
+@pytest.mark.parametrize("snr", [0, 0.1, 1e4, 1e6])
+def test_the_density_of_any_coils_integrates_to_one(snr, coils):
+    m = around(snr * SIGMA, coils)
+    density = rician_density(m, snr * SIGMA, SIGMA, coils)
+    assert np.trapezoid(density, m) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("sigma", [0, -1, [1, -1]])
+def test_a_sigma_that_is_not_positive_is_refused(sigma):
+    for density, amplitude in (
+        (rician_density, [1]),
+        (gaussian_density, [1]),
+        (rayleigh_density, []),
+    ):
+        with pytest.raises(unrice.InputError, match="sigma"):
+            density(3, *amplitude, sigma)
+
+
+@pytest.mark.parametrize("coils", [0, 1.5, 256])
+def test_a_coil_count_without_a_density_is_refused(coils):
+    with pytest.raises(unrice.InputError, match="coils"):
+        rician_density(3, 1, 1, coils)
