@@ -2,8 +2,11 @@ import shlex
 import shutil
 import sys
 import tempfile
+import time
+from math import inf, nan
 
 import numpy as np
+import psutil
 import pytest
 
 import unrice
@@ -108,6 +111,46 @@ def test_an_unusable_output_is_a_failure(script, volume, tmp_path, spoil, cause)
 def test_a_command_that_hangs_is_stopped(script, volume):
     with pytest.raises(ContenderError, match="was stopped"):
         script("import time; time.sleep(60)", seconds=0.1)(volume)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+def test_stopping_a_script_stops_what_it_started(volume, tmp_path, monkeypatch):
+    def interrupt(process, timeout=None):
+        while not (pid.exists() and pid.read_text()):
+            time.sleep(0.01)
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    pid = tmp_path / "pid"
+    template = shlex.join(["sh", "-c", 'sleep 60 & echo $! > "$0"; wait', str(pid)])
+    monkeypatch.setattr("subprocess.Popen.wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Command("mine", template + " {in} {out}")(volume)
+    deadline = time.monotonic() + 30
+    while is_running(int(pid.read_text())):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_timeout_may_be_infinite_but_must_be_positive(script, volume):
+    assert np.array_equal(script("shutil.copy(*words)", seconds=inf)(volume), volume.data)
+    for seconds in (0, -1, nan):
+        with pytest.raises(InputError, match="timeout must be above 0"):
+            script("pass", seconds=seconds)
+
+
+def test_a_command_that_writes_a_file_it_names_is_told_so(script, volume, tmp_path):
+    (log := tmp_path / "run.log").touch()
+    code = "shutil.copy(*words[:2]); open(words[2], 'a').write('done')"
+    with pytest.raises(ContenderError, match=r"run\.log changed .* if it writes that file"):
+        script(code, f"{{in}} {{out}} {shlex.quote(str(log))}")(volume)
 
 
 def test_an_edited_script_is_another_contender(script):

@@ -5,10 +5,12 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -79,6 +81,8 @@ class Command:
         seconds: float = COMMAND_SECONDS,
     ) -> None:
         self.name, self._threads, self._seconds = name, threads, seconds
+        if not seconds > 0:
+            raise InputError(f"a command's timeout must be above 0, not {seconds:g}")
         try:
             self._words = shlex.split(template)
         except ValueError as error:
@@ -91,7 +95,7 @@ class Command:
         # An edited script, or new weights named in the command, make it another contender.
         named = [program, *(word.rpartition("=")[2] for word in self._words[1:])]
         files = [Path(word) for word in filter(os.path.isfile, named)]
-        self._watch = _Watch(files)
+        self._watch = _Watch(files, ", and if it writes that file, move the name into a script")
         self.identity = f"{shlex.join(self._words)}, files {_files_hash(files)}"
         if "sigma" in self._asked:
             self.identity += f", estimator {_estimator_hash()}"
@@ -113,33 +117,46 @@ class Command:
                 raise ContenderError(f"{self.name}: {error}") from error
 
     def _run(self, words: list[str]) -> None:
-        try:
-            ended = subprocess.run(
-                words,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                timeout=self._seconds,
-                check=False,
+        # A file, since a helper that the program leaves running would hold a pipe open.
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            process = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
-        except subprocess.TimeoutExpired as error:
-            raise UnriceError(f"it was stopped after {self._seconds:g} s") from error
-        if ended.returncode:
-            last_line = ended.stdout.strip().rpartition("\n")[2][-300:]
-            raise UnriceError(f"exit status {ended.returncode}: {last_line or 'no message'}")
+            try:
+                status = process.wait(self._seconds)
+            except subprocess.TimeoutExpired as error:
+                raise UnriceError(f"it was stopped after {self._seconds:g} s") from error
+            finally:
+                if process.returncode is None:
+                    _stop(process)
+            if status:
+                log.seek(0)
+                last_line = log.read().strip().rpartition("\n")[2][-300:]
+                raise UnriceError(f"exit status {status}: {last_line or 'no message'}")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """With all that it started: a script's programs would run on, and slow what is timed next."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
 
 
 class _Watch:
     """Weights that are replaced during a long run must not give results under the old identity."""
 
-    def __init__(self, files: Iterable[Path]) -> None:
+    def __init__(self, files: Iterable[Path], advice: str = "") -> None:
+        self._advice = advice
         self._stamps = {file: self._stamp(file) for file in files}
 
     def check(self) -> None:
         for file, stamp in self._stamps.items():
             if self._stamp(file) != stamp:
-                raise UnriceError(f"{file} changed during the run; run the command again")
+                raise UnriceError(
+                    f"{file} changed during the run; run the command again{self._advice}"
+                )
 
     @staticmethod
     def _stamp(file: Path) -> tuple[int, int]:
