@@ -135,3 +135,16 @@ def test_a_scan_that_changes_during_the_run_is_noticed(phantom, clean):
     group(write_nifti(phantom, 2 * clean))
     with pytest.raises(InputError, match="changed during the run"):
         image.clean()
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_stack_of_more_subjects_than_rows_is_not_cut_across_them(tmp_path, clean, axis):
+    subjects = clean[20, :, :, None] * np.random.default_rng(0).uniform(1, 10, 70)
+    stack = np.moveaxis(subjects, 2, axis).astype(np.float32)
+    for image in group(write_nifti(tmp_path / "many-slices.nii", stack)).images:
+        assert np.array_equal(image.clean().data, stack.take(image.number, axis))
+
+
+def test_an_example_level_must_be_a_number():
+    with pytest.raises(InputError, match="example-level"):
+        Experiment(data_sets=[], example_level=np.nan)

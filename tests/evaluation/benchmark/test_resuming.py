@@ -126,3 +126,10 @@ def test_a_newer_format_is_refused(bench, blur, out):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer unrice"):
         bench(blur("a"))
+
+
+def test_making_only_the_page_drops_no_result(bench, blur):
+    bench(blur("a"))
+    with pytest.raises(InputError, match="would drop results"):
+        bench(blur("a"), redo=["a"], page_only=True)
+    assert not bench(blur("a"), page_only=True).gaps

@@ -76,7 +76,7 @@ class Image:
 def images_of(data_set: DataSet, source: scans.Source, first_turn: int = 0) -> list[Image]:
     """In an order whose every beginning is spread over the scan, and over the rotations."""
     scan, rule = scans.read(source.place), scans.reference_rule(data_set, source)
-    volume, axis = scan.volume, scan.axis(data_set.axis)
+    volume, axis = scan.volume, scan.axis(data_set.axis, stack=source.is_stack)
     if data_set.volumes:
         if rule == "slice":
             raise InputError(f"{source.place} stacks unrelated slices, so it is no volume")

@@ -44,6 +44,8 @@ def run(
     names = [contender.name for contender in contenders]
     if unknown := sorted({*safety, *redo} - set(names)):
         raise InputError(f"{unknown[0]} is not among the methods: {', '.join(names)}")
+    if redo and page_only:
+        raise InputError("--redo with --page-only would drop results and compute none")
     if not (experiment.data_sets or safety):
         raise InputError("name a scan, a folder or a --set to benchmark on")
     _check_folder(out, page_only=page_only, force=force)

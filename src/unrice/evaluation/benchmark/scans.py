@@ -9,7 +9,7 @@ import numpy as np
 from nibabel import orientations
 from scipy import ndimage
 
-from unrice.arrays import Floats, slice_axis_first
+from unrice.arrays import FEW_SLICES, Floats, slice_axis_first
 from unrice.errors import InputError
 from unrice.evaluation.benchmark.settings import PLANES, DataSet
 from unrice.evaluation.metrics import as_labels
@@ -40,6 +40,11 @@ class Source:
     def is_brainweb(self) -> bool:
         return bool(BRAINWEB.search(self.file.name))
 
+    @property
+    def is_stack(self) -> bool:
+        """Whether each slice is of another subject."""
+        return bool(UNRELATED_SLICES.search(stem_of(self.file)))
+
 
 @dataclass(frozen=True, eq=False)
 class CleanScan:
@@ -49,9 +54,13 @@ class CleanScan:
     order: np.ndarray  # each file axis's RAS axis and sign
     notes: tuple[str, ...]
 
-    def axis(self, choice: str) -> int:
+    def axis(self, choice: str, *, stack: bool) -> int:
         if choice in PLANES:
             return PLANES.index(choice)
+        if choice == "auto" and stack and min(self.volume.shape) >= FEW_SLICES:
+            # There may be more subjects than rows, so the shortest axis could cut across them.
+            steps = (np.abs(np.diff(self.volume.data, axis=axis)).mean() for axis in range(3))
+            return int(np.argmax(list(steps)))
         if choice == "auto":
             return slice_axis_first(self.volume.shape, self.volume.affine)[0]
         return int(self.order[int(choice), 0])
@@ -124,7 +133,7 @@ def read_truth(path: Path, place: Path | Entry) -> Floats:
 def reference_rule(data_set: DataSet, source: Source) -> str | float:
     if data_set.reference != "auto":
         return data_set.reference
-    if UNRELATED_SLICES.search(stem_of(source.file)):
+    if source.is_stack:
         return "slice"
     return "max" if source.is_brainweb else "percentile"
 

@@ -96,6 +96,8 @@ class Experiment:
                 raise InputError(f"two data sets are named {name}")
         if not (self.levels and all(0 < level <= 100 for level in self.levels)):
             raise InputError("noise levels must be above 0 and at most 100")
+        if not isfinite(self.example_level):
+            raise InputError(f"example-level must be a percentage, not {self.example_level}")
         if self.seed < 0:
             raise InputError(f"seed must be 0 or more, not {self.seed}")
         if self.segment_seeds < 1:
