@@ -105,6 +105,8 @@ def test_what_cannot_be_scored_is_refused(refusal, truth, noisy, tmp_path, chang
     [
         ("--peak 0", "above 0"),
         ("--peak nan", "above 0"),
+        ("--peak 1e-300", "above 0"),
+        ("--peak 1e300 --whole", "above 0"),
         ("--peak 1e9", "nothing to score"),
         ("--labels", "whole numbers"),
         ("--labels --peak 1", "does not go with"),
@@ -135,6 +137,15 @@ def test_maps_made_slice_by_slice_are_scored_so():
     assert found.maps == 2
     assert found.miou == pytest.approx((mean_iou(flat, moved) + 1) / 2)
     assert found.bf == pytest.approx((bf_score(flat, moved) + 1) / 2)
+
+
+def test_a_slice_that_only_one_map_segments_is_not_scored_as_wrong():
+    flat = tissue_map()[20].astype(int) + 1
+    one, two = np.dstack([flat, 0 * flat]), np.dstack([flat, flat + 4])
+    for maps, name in ((one, two), "test"), ((two, one), "reference"):
+        with pytest.raises(unrice.InputError, match=f"slice 1 is segmented in the {name} alone"):
+            compare_labels(*maps)
+    assert compare_labels(one, two, mask=one).miou == 1
 
 
 def test_a_mask_inside_one_region_and_labels_off_by_rounding():

@@ -280,3 +280,12 @@ def test_a_browser_that_stores_nothing_says_so_and_still_saves(study, page, tmp_
         assert tab.is_visible("#unstored")
         rows = json.loads(download(tab, tmp_path / "saved.json").read_text())["ratings"]
     assert rows[1] == {"case": 1, "image": "B", "noise": 3}
+
+
+def test_a_comment_saved_again_is_given_once(study):
+    files = []
+    for number, comment in enumerate(["ringing", "a streak", "a streak"]):
+        fields = ratings(study)
+        fields["ratings"][0]["comment"] = comment
+        files.append(saved(study, fields, f"{number}.json"))
+    assert summarise(study.key_path, files).ratings[0].comment == "ringing / a streak"

@@ -22,6 +22,8 @@ from unrice.volume import Image, Volume, as_volume, frame_count
 
 Source = Image | FilePath
 
+LOWEST_PEAK, HIGHEST_PEAK = 1e-38, 1e38  # scans are read as float32
+
 
 @dataclass(frozen=True)
 class Score:
@@ -113,7 +115,8 @@ def compare_labels(
         truth, other = map(metrics.as_labels, map(np.asarray, images))
         parts = [(truth, other, np.ones(truth.shape, bool) if region is None else region)]
         if match and (axis := _axis_of_separate_slices(truth, other, axes)) is not None:
-            slices = zip(*(np.moveaxis(part, axis, 0) for part in parts[0]), strict=True)
+            slices = list(zip(*(np.moveaxis(part, axis, 0) for part in parts[0]), strict=True))
+            _check_same_slices(slices)
             parts = [part for part in slices if part[0].any() or part[1].any()]
             notes.append(f"no region spans slices along axis {axis}, so each was scored alone")
         for truth, other, inside in parts:
@@ -173,8 +176,8 @@ def _peak(values: Floats, peak: float | Literal["max"] | None) -> float:
         level = reference_intensity(values)
     elif peak == "max":
         level = float(np.abs(values).max(where=np.isfinite(values), initial=0))
-    elif isinstance(peak, str) or not 0 < peak < inf:
-        raise InputError(f"peak must be above 0, or max, not {peak}")
+    elif isinstance(peak, str) or not LOWEST_PEAK <= peak <= HIGHEST_PEAK:
+        raise InputError(f"peak must be an intensity above 0, or max, not {peak}")
     else:
         level = float(peak)
     if not level:
@@ -188,6 +191,17 @@ def _score(reference: Floats, test: Floats, peak: float, region: Bools) -> Score
     psnr = metrics.psnr(reference, test, peak=peak, mask=region)
     ssim = metrics.ssim(reference, test, peak=peak, mask=region)
     return Score(psnr, ssim, peak * 10 ** (-psnr / 20), int(np.count_nonzero(region)))
+
+
+def _check_same_slices(slices: list[tuple[np.ndarray, ...]]) -> None:
+    """A slice that `segment` was not asked for is all 0, and would score as a total failure."""
+    for index, (truth, other, inside) in enumerate(slices):
+        for name, own, rest in (("reference", truth, other), ("test", other, truth)):
+            if own.all() and not rest.any() and inside.any():
+                raise InputError(
+                    f"slice {index} is segmented in the {name} alone; "
+                    "segment the same slices of both, or give a mask"
+                )
 
 
 def _axis_of_separate_slices(

@@ -86,6 +86,7 @@ def _merged(key: Key, paths: list[Path]) -> list[Rating]:
     """A reader may have saved twice, or on two computers, but must not disagree with themself."""
     merged: dict[tuple[str, int, str], Rating] = {}
     origins: dict[tuple[object, ...], Path] = {}
+    comments: dict[tuple[str, int, str], list[str]] = {}
     spellings: dict[str, str] = {}
     for path in paths:
         for row in read_ratings(path, key):
@@ -99,7 +100,8 @@ def _merged(key: Key, paths: list[Path]) -> list[Rating]:
                         f"{origin} and {path} differ on {reader}'s {criterion} score for case "
                         f"{row.case}, image {row.image}; keep one file, or rename one reader"
                     )
-            comment = " / ".join(filter(None, dict.fromkeys([earlier.comment, row.comment])))
+            comments.setdefault(place, []).append(row.comment)
+            comment = " / ".join(filter(None, dict.fromkeys(comments[place])))
             scores = earlier.scores | row.scores
             merged[place] = replace(row, reader=reader, scores=scores, comment=comment)
     return [merged[place] for place in sorted(merged)]
