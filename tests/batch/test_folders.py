@@ -128,6 +128,9 @@ def test_refusals(source, out, tmp_path, refusal):
     assert "jobs must be" in refusal("batch", source, out, "--jobs", 0)
     assert "strength must be" in refusal("batch", source, out, "--strength", 2)
     assert "neither a method" in refusal("batch", source, out, "--method", "absent")
+    assert "no fast form" in refusal("batch", source, out, "--method", "nlm", "--fast")
+    assert "only on the CPU" in refusal("batch", source, out, "--method", "nlm", "--device", "cuda")
+    assert "only unet" in refusal("batch", source, out, "--method", "dncnn", "--fast", "--dry-run")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from unrice.batch.job import refusal
 from unrice.batch.task import Outcome, Settings, Task
 from unrice.errors import InputError
 from unrice.io import FilePath
-from unrice.methods import CLASSICAL, weights_hash
+from unrice.methods import CLASSICAL, check_method, weights_hash
 from unrice.options import OptionArguments, Options
 from unrice.weights import SHIPPED
 
@@ -85,6 +85,7 @@ def _words(words: Iterable[str]) -> set[str]:
 
 
 def _settings(source: Path, target: Path, options: Options, reports: bool, force: bool) -> Settings:
+    check_method(options)
     weights = weights_hash(options.method)
     if str(options.method) not in (*SHIPPED, *CLASSICAL):
         options = replace(options, method=Path(options.method).absolute())

@@ -42,14 +42,21 @@ class Denoiser(Protocol):
 
 def load_method(options: Options) -> Denoiser:
     """The method, kept ready between calls for as long as its file is unchanged."""
+    check_method(options)
     engine = Engine(thread_count(options.threads), options.device, options.fast)
     if options.method in CLASSICAL:
-        if engine.fast or engine.device != "cpu":
-            raise InputError(f"{options.method} runs only on the CPU, and has no fast form")
         return _load_classical(str(options.method), engine.threads)
     path = locate(options.method).absolute()
     status = path.stat()
     return _load_network(path, (status.st_ino, status.st_mtime_ns), engine)
+
+
+def check_method(options: Options) -> None:
+    """Refuse options that a built-in method lacks, without loading it."""
+    if options.method in CLASSICAL and (options.fast or options.device != "cpu"):
+        raise InputError(f"{options.method} runs only on the CPU, and has no fast form")
+    if options.fast and options.method in NETWORKS and options.method != "unet":
+        raise InputError(f"only unet has a fast form, and {options.method} does not")
 
 
 def weights_hash(method: str | PathLike[str]) -> str:
