@@ -31,8 +31,11 @@ def intensity_scale(frame: Floats) -> float:
     return reference_intensity(few if np.count_nonzero(few) > 1000 else frame)
 
 
-def measured(frame: Floats) -> Bools:
-    """The voxels that hold a measurement, not a value left by masking, padding or clipping."""
+def measured(frame: Floats, *, only_patches: bool = False) -> Bools:
+    """The voxels that hold a measurement, not a value left by masking, padding or clipping.
+
+    With `only_patches`, a value that is scattered is noise, even if it was clipped.
+    """
     kept = np.ones(frame.shape, bool)
     squares = _flat_squares(frame)
     corners = frame[:, : squares.shape[1], : squares.shape[2]][squares]
@@ -41,10 +44,14 @@ def measured(frame: Floats) -> Bools:
         same = frame == value
         if not same.any():
             continue
-        patchy = np.count_nonzero(corners == value) > FILL_SHARE * np.count_nonzero(same)
-        if not _is_crossed(frame, value):
-            kept &= ~same if patchy or value == 0 else True
-        elif patchy:
+        in_squares = np.count_nonzero(corners == value)
+        patchy = in_squares > FILL_SHARE * np.count_nonzero(same)
+        crossed = _is_crossed(frame, value)
+        if not (patchy or (value == 0 and not crossed)):
+            continue
+        if not (crossed or only_patches):
+            kept &= ~same
+        elif in_squares:
             kept &= ~_patches(same, squares)
     return kept
 

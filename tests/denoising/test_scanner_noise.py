@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from phantoms import PEAK, gain, head, rician, rmse, write_nifti
+from phantoms import PEAK, gain, head, rician, rmse, tissue_map, write_nifti
 from scipy import ndimage
 
 from unrice import Volume, denoise, denoise_file, estimate_noise
@@ -43,6 +43,14 @@ def test_one_coil_is_assumed_unless_air_shows_more(image, tmp_path):
     assert coils_of(image(), tmp_path) == (1, True)
 
 
+@pytest.mark.parametrize(("surround", "rise"), [(12, 1.4), (20, 2), (30, 1.4), (45, 2)])
+@pytest.mark.parametrize("blur", [0, 0.6, 2])
+def test_flat_tissue_around_a_brighter_and_noisier_body_is_not_air(surround, rise, blur, tmp_path):
+    body = ndimage.gaussian_filter(1.0 * (tissue_map((32, 40, 40)) > 0), blur)
+    sigma = 3 * (1 + (rise - 1) * ndimage.gaussian_filter(body, 2))
+    assert coils_of(rician(surround + (PEAK - surround) * body, sigma), tmp_path) == (1, True)
+
+
 @pytest.mark.parametrize(("span", "offset"), [(4095, 2048), (1, 0)])
 def test_mp2rage_tissue_is_denoised_without_bias_and_its_air_is_kept(span, offset):
     anatomy = head((48, 56, 64))
@@ -62,6 +70,17 @@ def test_mp2rage_tissue_is_denoised_without_bias_and_its_air_is_kept(span, offse
     assert abs((result.data - clean)[tissue].mean()) < 0.1 * rmse(noisy, clean, tissue)
     assert (result.data == noisy.astype(np.float32))[air].mean() > 0.99
     assert "MP2RAGE" in result.notes[0]
+    assert "MP2RAGE" not in str(estimate_noise(Volume(noisy), noise="rician").map.notes)
+
+
+@pytest.mark.parametrize("shape", [(32, 40, 40), (96, 96)])
+@pytest.mark.parametrize("sigma", [25, 40])
+def test_heavy_noise_clipped_at_white_is_not_taken_for_speckle(shape, sigma):
+    clean = head(shape)
+    noisy = rician(clean, sigma).clip(max=PEAK).round()
+    result = denoise(Volume(noisy))
+    assert result.notes == ()
+    assert gain(result.data, noisy, clean) > 2
 
 
 @pytest.mark.parametrize("peak", [25, 60])

@@ -167,6 +167,19 @@ def test_a_real_part_with_no_air_is_still_seen_to_be_signed():
     np.testing.assert_array_equal(denoise(real), denoise(real, noise="gaussian"))
 
 
+def test_told_gaussian_scattered_clipped_values_are_denoised_and_patches_are_kept():
+    clean = 2.55 * head((96, 96))
+    picture = (clean + np.random.default_rng(0).normal(0, 15, clean.shape)).clip(0, 255).round()
+    patches = np.zeros(clean.shape, bool)
+    patches[40:48, 40:48] = patches[56:76, 30:50] = True
+    picture[40:48, 40:48], picture[56:76, 30:50] = 0, 255
+    result = denoise(picture, noise="gaussian")
+    np.testing.assert_array_equal(result[patches], picture[patches])
+    for end in (0, 255):
+        assert (result != end)[(picture == end) & ~patches].mean() > 0.8
+    assert result[clean == 0].std() < 0.5 * picture[clean == 0].std()
+
+
 def test_what_a_masked_array_hides_is_ignored(clean, noisy):
     air = clean <= 20
     result = denoise(np.ma.MaskedArray(np.where(air, 1e20 * noisy, noisy), air))

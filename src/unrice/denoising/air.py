@@ -3,6 +3,7 @@
 Frames here are finite and 3-D, with the slice axis first.
 """
 
+import itertools
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
@@ -20,10 +21,13 @@ AIR_SHARE = 0.03  # of the blocks, at least
 # In sigmas, a magnitude's spread is 0.66-0.71 in air for any number of coils, and 1 in tissue.
 AIR_SPREAD = 0.92
 AIR_SKEW = 0.55  # times the mean over the spread: about 1 in air, and near 0 in tissue
+TREND_DEGREE = 3
+SHARP_EDGE = 4.5  # spreads: a block with a voxel this far out has cut the corner of one
 BODY_CONTRAST = 1.6
 AIR_PRECISION = 0.04**-2
 RAYLEIGH_MEAN = 1.25  # in sigmas
 SPECKLE = 0.16  # of the range: the least median step between neighbours in MP2RAGE's air
+SATURATED = 0.1  # of a block
 
 
 class Floor(NamedTuple):
@@ -53,20 +57,48 @@ def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) 
     if not 0 < np.median(spread) < AIR_SPREAD * np.median(levels[is_body]) or not spread.all():
         return None
     ratio = np.median(mean / spread)
-    skews = (((air - mean[:, None]) / spread[:, None]) ** 3).mean(axis=1)
-    error = 1.86 * np.median(np.abs(skews - np.median(skews))) / np.sqrt(len(skews))
-    if np.median(skews) < max(AIR_SKEW / ratio, 2.5 * error):
+    if not _is_skewed((air - mean[:, None]) / spread[:, None], AIR_SKEW / ratio, errors=2.5):
+        return None
+    # The foot of a bright edge skews flat tissue too, but smoothly, so a polynomial takes it away.
+    # It takes much of the skew of correlated noise as well.
+    grain, skew_kept = _without_trends(air, image.shape)
+    grain = grain[np.abs(grain).max(axis=1) < SHARP_EDGE]
+    correlation = (1 + 2 * texture[:3].clip(min=0)).prod()
+    if not _is_skewed(grain, skew_kept * AIR_SKEW / ratio / correlation, errors=2):
         return None
 
     # Resampling also narrows the spread: by the estimator's gain, or at worst by as much as linear
     # interpolation would have to, to correlate the noise so.
     gain = np.exp(max(texture[3], 0))
-    worst = max(gain, np.sqrt(1 + 2 * texture[:3].clip(min=0)).prod())
+    worst = max(gain, np.sqrt(correlation))
     coils, fewest = (min(round(((ratio / g) ** 2 + 0.4) / 4), MAX_COILS) for g in (gain, worst))
     if fewest < 2:
         return None
     floor = Floor(coils, float(gain * np.sqrt(2 * coils - 0.5)), float(np.median(means[is_air])))
     return floor if 0.7 < floor.seen / floor.height < 1.45 else None
+
+
+def _is_skewed(standardised: np.ndarray, least: float, errors: float) -> bool:
+    """Whether the blocks' median skew is above `least`, and so many standard errors above 0."""
+    if len(standardised) < FEWEST_BLOCKS:
+        return False
+    skews = (standardised**3).mean(axis=1)
+    error = 1.86 * np.median(np.abs(skews - np.median(skews))) / np.sqrt(len(skews))
+    return bool(np.median(skews) >= max(least, errors * error))
+
+
+def _without_trends(blocks: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, float]:
+    """Each block less its polynomial, standardised, and the share of white noise's skew left."""
+    sides = np.array([side for side, _, _ in _layout(shape)])
+    places = np.indices(sides).reshape(3, -1).T / sides
+    powers = [
+        p for p in itertools.product(range(TREND_DEGREE + 1), repeat=3) if sum(p) <= TREND_DEGREE
+    ]
+    terms = (places[:, None] ** np.array(powers)).prod(axis=2)
+    remover = np.eye(len(terms)) - terms @ np.linalg.pinv(terms, 1e-9)
+    grain = blocks @ remover
+    skew_kept = (remover**3).sum(axis=1).mean() / max(remover.diagonal().mean(), 1e-9) ** 1.5
+    return grain / grain.std(axis=1, keepdims=True).clip(min=1e-30), float(skew_kept)
 
 
 def with_air_read(cells: Cells, judged_by: NoiseMap, floor: Floor) -> Cells:
@@ -94,6 +126,7 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     is_grain = roughness > 0.75 * blocks.std(axis=1) / span  # anatomy varies more gradually
     is_air = (roughness > SPECKLE) & is_grain & (np.abs(shade) < 0.12)
     is_smooth = (roughness < SPECKLE / 2) & _blocks(valid).all(axis=1)
+    is_smooth &= (blocks >= white).mean(axis=1) < SATURATED  # clipping flattens any noise
     # Under other noise this strong nothing is smooth and bright, and other air is smooth and dark.
     bright, dark = (is_smooth & (shade > 0.1)).mean(), (is_smooth & (shade < -0.4)).mean()
     if is_air.mean() < max(0.1, 2 * dark) or bright < 0.01:

@@ -21,15 +21,18 @@ BODY = 0.1  # of the reference intensity
 class Frame:
     """Takes and gives arrays in the scan's own axes and units. Call `assess` before the rest."""
 
-    def __init__(self, values: Floats, affine: np.ndarray, denoiser: Denoiser) -> None:
-        self._values, self._denoiser = values, denoiser
+    def __init__(
+        self, values: Floats, affine: np.ndarray, denoiser: Denoiser, options: Options
+    ) -> None:
+        self._values, self._denoiser, self._options = values, denoiser, options
         self._axes = slice_axis_first(values.shape, affine)
         image = np.array(values.transpose(self._axes), order="C")
         unknown = ~np.isfinite(image)
         self.non_finite = int(np.count_nonzero(unknown))
         np.copyto(image, 0, where=unknown)
-        self._valid: Bools = measured(image) & ~unknown
-        air = speckle(image, self._valid)
+        self._valid: Bools = measured(image, only_patches=options.noise == "gaussian") & ~unknown
+        is_magnitude = options.noise == "rician" or options.coils is not None
+        air = None if is_magnitude else speckle(image, self._valid)
         self.is_ratio = air is not None
         if air is not None:
             self._valid &= ~air
@@ -55,10 +58,9 @@ class Frame:
             return Cells.empty((1, 1, 1), self._image.shape)
         return self._denoiser.estimate(self._image, self._valid).scaled(self.scale)
 
-    def assess(
-        self, options: Options, sigma: float | Floats | None, best: Callable[[Cells], Cells]
-    ) -> None:
+    def assess(self, sigma: float | Floats | None, best: Callable[[Cells], Cells]) -> None:
         """Work out the noise. `best` may put another volume's readings in place of this one's."""
+        options = self._options
         cells = (self.cells() if sigma is not None else best(self.cells())).scaled(1 / self.scale)
         estimated, texture = noise_map(cells, self._image.shape)
         self._strength, self._editable = options.strength, self._valid

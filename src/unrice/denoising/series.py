@@ -44,7 +44,7 @@ class Job:
         self._sigmas, self._masks = sigmas(sigma, scan), masks(mask, scan)
         self._progress = progress
         self.denoiser = load_method(options)
-        self._shared = SharedEstimate(scan, self.denoiser)
+        self._shared = SharedEstimate(scan, self.denoiser, options)
         self._coils: list[int] = []
         self._levels: list[tuple[float, float]] = []
         self._kinds: set[str] = set()
@@ -73,8 +73,8 @@ class Job:
             progress(1)
 
     def _inspect(self, values: Floats) -> Frame:
-        frame = Frame(values, self.scan.affine, self.denoiser)
-        frame.assess(self.options, next(self._sigmas), self._shared.best_for)
+        frame = Frame(values, self.scan.affine, self.denoiser, self.options)
+        frame.assess(next(self._sigmas), self._shared.best_for)
         self._non_finite += frame.non_finite
         if frame.is_blank:
             self._notes["a constant or nearly empty volume was left as it is"] = None

@@ -9,6 +9,7 @@ from itertools import islice
 from unrice.denoising.frame import Frame
 from unrice.methods import Denoiser
 from unrice.methods.noise_map import Cells
+from unrice.options import Options
 from unrice.volume import Scan, frame_count
 
 CANDIDATES = 8  # the first volumes of the series
@@ -18,8 +19,8 @@ PLAUSIBLE = 2.0  # times its doubt: a volume that differs by more has noise of i
 
 
 class SharedEstimate:
-    def __init__(self, scan: Scan, denoiser: Denoiser) -> None:
-        self._scan, self._denoiser = scan, denoiser
+    def __init__(self, scan: Scan, denoiser: Denoiser, options: Options) -> None:
+        self._scan, self._denoiser, self._options = scan, denoiser, options
         self.borrowers = 0
 
     def best_for(self, own: Cells) -> Cells:
@@ -34,6 +35,8 @@ class SharedEstimate:
 
     @cached_property
     def _clearest(self) -> Cells:
-        frames = islice(self._scan.frames(), CANDIDATES)
-        readings = (Frame(values, self._scan.affine, self._denoiser).cells() for values in frames)
+        readings = (
+            Frame(values, self._scan.affine, self._denoiser, self._options).cells()
+            for values in islice(self._scan.frames(), CANDIDATES)
+        )
         return min(readings, key=lambda cells: cells.doubt)
