@@ -8,7 +8,7 @@ from unrice.methods.runtime import CpuGraph
 from unrice.training.export import load_weights, to_onnx
 from unrice.training.networks.activations import LocalResponseNorm, PReLU
 from unrice.training.networks.dncnn import DnCNN
-from unrice.training.networks.dsc_lrn import ABLATIONS, DscLrn
+from unrice.training.networks.dsc_lrn import DscLrn
 from unrice.training.networks.planar import multiplication_count, parameter_count
 from unrice.weights import read_model
 
@@ -58,7 +58,7 @@ def test_each_shipped_graph_agrees_with_pytorch(name):
     assert exported.std() > 0.05
 
 
-@pytest.mark.parametrize("part", ABLATIONS.values())
+@pytest.mark.parametrize("part", ["lrn", "prelu", "skips", "separable"])
 def test_each_ablation_exports_as_it_trains(part):
     torch.manual_seed(0)
     network = DscLrn(**{part: False})

@@ -54,7 +54,7 @@ class SliceNetwork(SharedEstimator):
         curves = stabiliser(noise.coils)
         even = (curves.forward(image / sigma) * sigma).astype(np.float32)
         smooth = self._without_gaussian(even, valid, sigma, progress)
-        return (image - curves.inverse(smooth / sigma) * sigma).astype(np.float32)
+        return np.asarray(image - curves.inverse(smooth / sigma) * sigma, np.float32)
 
     def _without_gaussian(
         self, image: Floats, valid: Bools, sigma: Floats, progress: Progress
