@@ -89,7 +89,7 @@ def _is_skewed(standardised: np.ndarray, least: float, errors: float) -> bool:
 
 def _without_trends(blocks: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, float]:
     """Each block less its polynomial, standardised, and the share of white noise's skew left."""
-    sides = np.array([side for side, _, _ in _layout(shape)])
+    sides = [side for side, _, _ in _layout(shape)]
     places = np.indices(sides).reshape(3, -1).T / sides
     powers = [
         p for p in itertools.product(range(TREND_DEGREE + 1), repeat=3) if sum(p) <= TREND_DEGREE
