@@ -3,7 +3,7 @@ import pytest
 from phantoms import PEAK, SHARED_DATA, gain, head, needs_shared_data, read_nifti, rician, rmse
 from scipy import ndimage
 
-from unrice import add_rician_noise, denoise
+from unrice import Volume, add_rician_noise, denoise
 from unrice.methods import load_method, slice_network
 from unrice.options import Options
 from unrice.weights import SHIPPED, read_model
@@ -111,3 +111,10 @@ def test_it_cautions_against_a_needless_sigma_and_a_clean_scan(method):
     )
     assert "is blind" in blind
     assert "blurs" in clean
+
+
+def test_cautions_reach_the_user(method):
+    image = Volume(rician(head((48, 48)), 1))
+    notes = " ".join(denoise(image, method=method, sigma=1).notes)
+    assert "blind" in notes
+    assert "blurs" in notes

@@ -10,7 +10,7 @@ from unrice.arrays import Floats
 from unrice.denoising.companions import masks, sigmas
 from unrice.denoising.frame import Frame
 from unrice.denoising.sharing import SharedEstimate
-from unrice.methods import load_method
+from unrice.methods import Cautious, load_method
 from unrice.options import Options
 from unrice.resources import Progress, part_of, silent
 from unrice.volume import Image, Scan, frame_count
@@ -83,6 +83,11 @@ class Job:
         self._levels.append((sigma, 100 * sigma / frame.scale))
         self._kinds.add("gaussian" if frame.gaussian else "rician")
         self._coils += [frame.coils] if frame.coils else []
+        if isinstance(self.denoiser, Cautious):
+            rician = not frame.gaussian and (frame.coils or 1) == 1
+            percent = self._levels[-1][1]
+            cautions = self.denoiser.cautions(percent, sigma_given=self.sigma_given, rician=rician)
+            self._notes |= dict.fromkeys(cautions)
         if frame.is_ratio:
             self._notes["an MP2RAGE ratio image: the speckle in its air was left as it is"] = None
         if frame.signed and not frame.gaussian:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from unrice.arrays import Bools, Floats
 from unrice.errors import InputError
@@ -38,6 +38,13 @@ class Denoiser(Protocol):
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         """What must be subtracted from the image, bias included."""
+
+
+@runtime_checkable
+class Cautious(Protocol):
+    """A method with limits that the user should hear of when a frame is past them."""
+
+    def cautions(self, percent: float, *, sigma_given: bool, rician: bool) -> list[str]: ...
 
 
 def load_method(options: Options) -> Denoiser:

@@ -61,7 +61,7 @@ class NonLocalMeans(ClassicalMethod):
 
 
 def has_thin_slices(image: Floats, valid: Bools) -> bool:
-    """Whether neighbouring slices differ less than voxels 1.25 apart within a slice do.
+    """Whether neighbouring slices differ less than voxels two apart within a slice do.
 
     White noise adds the same to both. Where slices differ more, 3-D patches do worse than 2-D.
     """
@@ -72,5 +72,4 @@ def has_thin_slices(image: Floats, valid: Bools) -> bool:
         steps = (values[distance:] - values[:-distance])[known[distance:] & known[:-distance]]
         return float(np.mean(steps**2)) if steps.size else np.nan
 
-    one_apart, two_apart = ((difference(1, n) + difference(2, n)) / 2 for n in (1, 2))
-    return difference(0, 1) < 0.75 * one_apart + 0.25 * two_apart
+    return difference(0, 1) < (difference(1, 2) + difference(2, 2)) / 2

@@ -52,6 +52,8 @@ def ablate(
     shared = {"steps": steps, "seed": seed, "data_checksum": data_checksum(scans_in(data))}
     if steps < 1 or seed < 0:
         raise InputError("steps must be 1 or more, and seed 0 or more")
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and the ablation needs a folder")
     paths = {preset: folder / f"{preset}{SUFFIX}" for preset in VARIANTS}
     finished = {} if force else _finished(paths, shared)
     folder.mkdir(parents=True, exist_ok=True)
