@@ -17,7 +17,7 @@ def test_shipped_weights_are_small_and_match_their_cards():
     [
         ({"format_version": 99}, {}, "newer unrice"),
         ({"architecture": "other"}, {}, "unknown kind"),
-        ({}, {"denoiser": b"not a graph"}, "damaged"),
+        ({}, dict.fromkeys(["denoiser", "denoiser-int8"], b"not a graph"), "damaged"),
     ],
 )
 def test_an_unusable_model_file_is_refused(tmp_path, noisy, manifest, graphs, cause):

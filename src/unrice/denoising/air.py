@@ -125,11 +125,14 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     shade = (blocks.mean(axis=1) - middle) / span
     is_grain = roughness > 0.75 * blocks.std(axis=1) / span  # anatomy varies more gradually
     is_air = (roughness > SPECKLE) & is_grain & (np.abs(shade) < 0.12)
-    is_smooth = (roughness < SPECKLE / 2) & _blocks(valid).all(axis=1)
+    if is_air.mean() < 0.1:
+        return None
+    typical = np.median(roughness[is_air])
+    is_smooth = (roughness < 0.3 * typical) & _blocks(valid).all(axis=1)
     is_smooth &= (blocks >= white).mean(axis=1) < SATURATED  # clipping flattens any noise
     # Under other noise this strong nothing is smooth and bright, and other air is smooth and dark.
     bright, dark = (is_smooth & (shade > 0.1)).mean(), (is_smooth & (shade < -0.4)).mean()
-    if is_air.mean() < max(0.1, 2 * dark) or bright < 0.01:
+    if is_air.mean() < 2 * dark or bright < 0.01:
         return None
     from scipy import ndimage  # slow to import, and seldom needed
 
@@ -139,7 +142,7 @@ def speckle(image: Floats, valid: Bools) -> Bools | None:
     for axis in np.flatnonzero(np.array(image.shape) > 1):
         steps = np.abs(np.diff(shades, axis=axis, append=shades.take([-2], axis)))
         np.minimum(least, ndimage.uniform_filter(steps, 5), out=least)
-    return np.asarray(least > 0.6 * np.median(roughness[is_air]))
+    return np.asarray(least > 0.6 * typical)
 
 
 def _layout(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:
