@@ -64,7 +64,8 @@ def acquire(
         step = float(level.mean()) * log_uniform(rng, 0.1, 2.5)
         noisy = np.round(noisy / step) * np.float32(step)
         noisy[noisy == 0] = 0 if coils else 1e-9  # signed data passes through zero
-        level = np.sqrt(level**2 + step**2 / 12)
+        unrounded, level = level, np.sqrt(level**2 + step**2 / 12)
+        texture[:3] *= np.mean((unrounded / level) ** 2)  # rounding errors are white
     if rng.random() < 0.2:
         noisy = noisy * _mask(rng, clean, thickness)
     if rng.random() < 0.03:  # voxels that were NaN
