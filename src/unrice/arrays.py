@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Bools = NDArray[np.bool_]
+Shapes = dict[str, list[int]]  # of a network's inputs, by name
 
 THICK_RATIO = 1.3
 FEW_SLICES = 4

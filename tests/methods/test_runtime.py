@@ -8,6 +8,8 @@ import pytest
 from phantoms import head, read_nifti, rician, write_nifti
 
 from unrice import denoise, methods
+from unrice.methods import runtime
+from unrice.options import Options
 from unrice.resources import thread_count
 
 
@@ -55,3 +57,20 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert (pool.apply_async(unrice.denoise, [image[:8]]).get(60) == expected).all()
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("shape", [(30, 21, 26), (33, 47)])
+def test_the_network_that_is_prepared_is_the_one_that_runs(monkeypatch, shape):
+    compiling, compile_model = [], runtime.openvino.Core.compile_model
+
+    def watched(core, model, *arguments):
+        compiling.append(len(model.inputs))
+        return compile_model(core, model, *arguments)
+
+    monkeypatch.setattr(runtime.openvino.Core, "compile_model", watched)
+    methods.forget()
+    in_order = (*[1] * (3 - len(shape)), *sorted(shape))
+    methods.load_method(Options()).prepare(in_order)
+    assert compiling == [6]
+    denoise(rician(head(shape)))
+    assert compiling == [6, 3]  # only the estimator was left to compile

@@ -1,19 +1,21 @@
 """A scan's frames in turn, with an account of what was found in them."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median, median_low
 
 import numpy as np
 
-from unrice.arrays import Floats
+from unrice.arrays import Floats, slice_axis_first
 from unrice.denoising.companions import masks, sigmas
 from unrice.denoising.frame import Frame
 from unrice.denoising.sharing import SharedEstimate
-from unrice.methods import Cautious, load_method
+from unrice.methods import Cautious, Preparing, load_method
 from unrice.options import Options
-from unrice.resources import Progress, part_of, silent
-from unrice.volume import Image, Scan, frame_count
+from unrice.resources import Progress, part_of, silent, thread_count
+from unrice.volume import Image, Scan, frame_count, frame_shape
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,26 @@ class Job:
         self._non_finite = 0
 
     def denoise(self, *, with_sigma: bool = False) -> Iterator[Result]:
-        for noisy, progress in self._frames():
-            frame = self._inspect(noisy)
-            denoised = frame.denoised(progress)
-            if (mask := next(self._masks)) is not None:
-                np.copyto(denoised, noisy, where=~mask)
-            result = Result(noisy, denoised, frame.sigma_map() if with_sigma else None)
-            del frame
-            yield result
+        with self._preparing():
+            for noisy, progress in self._frames():
+                frame = self._inspect(noisy)
+                denoised = frame.denoised(progress)
+                if (mask := next(self._masks)) is not None:
+                    np.copyto(denoised, noisy, where=~mask)
+                result = Result(noisy, denoised, frame.sigma_map() if with_sigma else None)
+                del frame
+                yield result
+
+    @contextmanager
+    def _preparing(self) -> Iterator[None]:
+        """A failure to prepare is dropped here: denoising meets it again, and reports it."""
+        has_spare_core = thread_count(self.options.threads) > 1
+        with ThreadPoolExecutor(1) as pool:
+            if isinstance(self.denoiser, Preparing) and has_spare_core and self.options.strength:
+                shape = frame_shape(self.scan.shape)
+                axes = slice_axis_first(shape, self.scan.affine)
+                pool.submit(self.denoiser.prepare, tuple(shape[axis] for axis in axes))
+            yield
 
     def estimate(self) -> Iterator[Floats]:
         """Each frame's noise map."""

@@ -47,6 +47,13 @@ class Cautious(Protocol):
     def cautions(self, percent: float, *, sigma_given: bool, rician: bool) -> list[str]: ...
 
 
+@runtime_checkable
+class Preparing(Protocol):
+    """A method that can get ready in another thread, while a scan is read and its noise gauged."""
+
+    def prepare(self, shape: tuple[int, ...]) -> None: ...
+
+
 def load_method(options: Options) -> Denoiser:
     """The method, kept ready between calls for as long as its file is unchanged."""
     check_method(options)

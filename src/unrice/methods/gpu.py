@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from unrice.arrays import Floats
+from unrice.arrays import Floats, Shapes
 from unrice.errors import InputError, UnriceError
 
 PROVIDER = "CUDAExecutionProvider"
@@ -18,6 +18,9 @@ class CudaGraph:
         self._session = _session(onnx)
         names = [each.name for each in self._session.get_outputs()]
         self._outputs = names if output is None else [names[output]]
+
+    def prepare(self, shapes: Shapes) -> None:
+        """A session takes any shapes as it is."""
 
     def __call__(self, **inputs: Floats) -> list[Floats]:
         try:

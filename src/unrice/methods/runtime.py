@@ -4,7 +4,7 @@ import os
 import platform
 from typing import Any, Protocol
 
-from unrice.arrays import Floats
+from unrice.arrays import Floats, Shapes
 from unrice.errors import InputError
 from unrice.methods.gpu import CudaGraph
 from unrice.resources import Engine
@@ -22,6 +22,9 @@ class Graph(Protocol):
     """A network, for one thread at a time."""
 
     is_compact: bool  # whether its features take 16 bits or fewer
+
+    def prepare(self, shapes: Shapes) -> None:
+        """Do now what the first call on inputs of these shapes would have to."""
 
     def __call__(self, **inputs: Floats) -> list[Floats]: ...
 
@@ -62,15 +65,17 @@ class CpuGraph:
             # What these fuse depends on the number of threads, and so would the rounding.
             "SNIPPETS_MODE": "DISABLE",
         }
-        self._shapes: dict[str, list[int]] = {}
+        self._shapes: Shapes = {}
         self._request: Any = None
 
-    def __call__(self, **inputs: Floats) -> list[Floats]:
-        shapes = {name: list(values.shape) for name, values in inputs.items()}
+    def prepare(self, shapes: Shapes) -> None:
         if shapes != self._shapes:
             self._shapes, self._request = {}, None  # frees the old buffers first
             model = self._model.clone()
             model.reshape(shapes)
             compiled = self._core.compile_model(model, "CPU", self._config)
             self._shapes, self._request = shapes, compiled.create_infer_request()
+
+    def __call__(self, **inputs: Floats) -> list[Floats]:
+        self.prepare({name: list(values.shape) for name, values in inputs.items()})
         return list(self._request.infer(inputs, share_inputs=True).to_tuple())

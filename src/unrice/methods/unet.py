@@ -11,7 +11,7 @@ from unrice.arrays import Bools, Floats, network_inputs
 from unrice.methods.estimator import Estimator
 from unrice.methods.noise_map import Cells
 from unrice.methods.runtime import Graph, load_graph
-from unrice.methods.tiling import cut, plan_tiles
+from unrice.methods.tiling import Tile, cut, plan_tiles
 from unrice.noise import Noise
 from unrice.resources import Engine, Progress, part_of
 from unrice.weights import ModelFile
@@ -39,9 +39,25 @@ class UNet:
 
     def find_noise(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         with self._lock:
-            if len(image) > 1 or "slices" not in self._model.graphs:
-                return self._in_tiles(self._volumes, self._grid, image, valid, noise, progress)
-            return self._in_a_slice(image, valid, noise, progress)
+            run = self._in_a_slice if self._is_flat(image.shape) else self._in_tiles
+            return run(image, valid, noise, progress)
+
+    def prepare(self, shape: tuple[int, ...]) -> None:
+        with self._lock:
+            graph, tiles = self._plan(shape)
+            sides = [span.stop - span.start for span in tiles[0].window]
+            channels = {"image": 1, "valid": 1, "steps": 3, "sigma": 1}
+            shapes = {name: [1, count, *sides] for name, count in channels.items()}
+            graph.prepare(shapes | {"texture": [1, 4], "coils": [1, 1]})
+
+    def _is_flat(self, shape: tuple[int, ...]) -> bool:
+        return shape[0] == 1 and "slices" in self._model.graphs
+
+    def _plan(self, shape: tuple[int, ...]) -> tuple[Graph, list[Tile]]:
+        flat = self._is_flat(shape)
+        graph, grid = (self._slices, (1, *self._grid[1:])) if flat else (self._volumes, self._grid)
+        voxels = TILE_VOXELS * (2 if graph.is_compact else 1)
+        return graph, plan_tiles(shape, grid, self._reach, voxels)
 
     @cached_property
     def _volumes(self) -> Graph:
@@ -55,26 +71,17 @@ class UNet:
     def _in_a_slice(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         """A slice costs so little that its mirror images can be averaged."""
         flips = FLIPS[: 1 if self._engine.fast else None]
-        total, grid = np.zeros_like(image), (1, *self._grid[1:])
+        total = np.zeros_like(image)
         for index, axes in enumerate(flips):
             mirrored = replace(noise, sigma=np.flip(noise.sigma[:, :, :], axes))
             seen = np.flip(image, axes), np.flip(valid, axes), mirrored
-            found = self._in_tiles(self._slices, grid, *seen, part_of(progress, index, len(flips)))
+            found = self._in_tiles(*seen, part_of(progress, index, len(flips)))
             total += np.flip(found, axes) / len(flips)
         return total
 
-    def _in_tiles(
-        self,
-        graph: Graph,
-        grid: tuple[int, ...],
-        image: Floats,
-        valid: Bools,
-        noise: Noise,
-        progress: Progress,
-    ) -> Floats:
+    def _in_tiles(self, image: Floats, valid: Bools, noise: Noise, progress: Progress) -> Floats:
         found = np.zeros(image.shape, np.float32)
-        voxels = TILE_VOXELS * (2 if graph.is_compact else 1)
-        tiles = plan_tiles(image.shape, grid, self._reach, voxels)
+        graph, tiles = self._plan(image.shape)
         for done, tile in enumerate(tiles, 1):
             if valid[tile.core].any():
                 sigma = cut(noise.sigma, tile.window, fill=1)

@@ -44,6 +44,7 @@ def quantised(graph: bytes, ranges: Ranges) -> bytes:
     """The graph with each of those convolutions between quantising and dequantising nodes."""
     model = onnx.load_from_string(graph)
     constants = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
+    constants["lowest"] = np.array(-1e30, np.float32)
     nodes = []
     for node in model.graph.node:
         if node.op_type == "Conv" and (name := node.input[1]) in ranges:
@@ -58,7 +59,9 @@ def quantised(graph: bytes, ranges: Ranges) -> bytes:
             }
             scale = [f"{name}.step", f"{name}.zero"]
             nodes += [
-                make_node("QuantizeLinear", [node.input[0], *scale], [f"{name}.rounded"]),
+                # Changes nothing, but OpenVINO fuses the rounding into it, sparing two copies.
+                make_node("Max", [node.input[0], "lowest"], [f"{name}.same"]),
+                make_node("QuantizeLinear", [f"{name}.same", *scale], [f"{name}.rounded"]),
                 make_node("DequantizeLinear", [f"{name}.rounded", *scale], [f"{name}.input"]),
                 make_node("DequantizeLinear", [f"{name}.whole", f"{name}.steps"], [name], axis=0),
             ]
