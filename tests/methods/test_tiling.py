@@ -27,12 +27,13 @@ def test_tiles_are_equal_aligned_and_cover_each_voxel_once(shape, voxels):
     assert np.prod(sides) <= voxels
 
 
+@pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("shape", [(70, 75, 81), (9, 130, 141)])
-def test_tiled_equals_untiled(monkeypatch, shape):
+def test_tiled_equals_untiled(monkeypatch, shape, fast):
     noisy = rician(head(shape))
-    whole = denoise(noisy)
+    whole = denoise(noisy, fast=fast)
     monkeypatch.setattr(unet, "TILE_VOXELS", 1)
-    in_sigmas = np.abs(denoise(noisy) - whole) / 6
+    in_sigmas = np.abs(denoise(noisy, fast=fast) - whole) / 6
     assert in_sigmas.max() < 0.2  # a few steps of the 8-bit rounding
     for others in ((0, 1), (0, 2), (1, 2)):  # so no plane is a seam
         assert in_sigmas.mean(axis=others).max() < 0.015

@@ -36,16 +36,17 @@ def run(network, inputs):
     return [each.numpy() for each in (outputs if isinstance(outputs, tuple) else [outputs])]
 
 
-@pytest.mark.parametrize("name", ["denoiser", "slices", "estimator"])
+@pytest.mark.parametrize("name", ["denoiser", "fast", "slices", "estimator"])
 def test_each_shipped_graph_agrees_with_pytorch(networks, name):
     image = rician(head((12, 40, 56))) / 100
     inputs = seen(image) | (told(image) if name != "estimator" else {})
     exported = CpuGraph(read_model("unet").graphs[name], threads=1, exact=True)(**inputs)
-    for ours, theirs in zip(exported, run(networks[name], inputs), strict=True):
+    expected = run(networks[name], inputs)[-len(exported) :]
+    for ours, theirs in zip(exported, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["denoiser", "slices"])
+@pytest.mark.parametrize("name", ["denoiser", "fast", "slices"])
 @pytest.mark.parametrize("sigma", [0.5, 6, 25])
 def test_eight_bits_cost_under_a_twentieth_of_a_decibel(name, sigma):
     clean = head((16, 56, 56)) / 100

@@ -31,7 +31,7 @@ def add_method(parser: ArgumentParser) -> None:
 
 def add_denoising_options(parser: ArgumentParser) -> None:
     add_method(parser)
-    parser.add_argument("--fast", action="store_true", help="skip unet's second, refining network")
+    parser.add_argument("--fast", action="store_true", help="use unet's narrow, quicker network")
     parser.add_argument(
         "--noise",
         choices=("auto", "rician", "gaussian"),

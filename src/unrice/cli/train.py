@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
         "--only",
         nargs="+",
         default=(),
-        choices=("first", "refiner", "slices", "estimator"),
+        choices=("first", "refiner", "fast", "slices", "estimator"),
         help="with --init: train these pieces of unet, and keep the rest",
     )
     add(

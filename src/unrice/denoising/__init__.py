@@ -42,7 +42,7 @@ def denoise(
         "unet" (the default), "dsc-lrn", "dncnn", "nlm", "wnnm", or a model file from
         `unrice train`.
     fast : bool
-        Skip unet's second, refining network.
+        Use unet's narrow network, which is quicker and less accurate.
     noise : {"auto", "rician", "gaussian"}
         "auto" takes signed data and MP2RAGE ratio images as Gaussian, and all else as Rician.
     coils : int

@@ -89,8 +89,8 @@ def _load_network(path: Path, edition: tuple[int, int], engine: Engine) -> Denoi
     model = read_model(path)
     if (architecture := str(model.manifest.get("architecture"))) not in NETWORKS:
         raise InputError(f"{path} holds an unknown kind of model: {architecture}")
-    if engine.fast and architecture != "unet":
-        raise InputError(f"only unet has a fast form, and {model.name} is {architecture}")
+    if engine.fast and "fast" not in model.graphs:
+        raise InputError(f"{model.name} has no fast form")
     try:
         denoiser: Denoiser = resolve_name(NETWORKS[architecture])(model, engine)
     except (KeyError, TypeError, RuntimeError) as error:

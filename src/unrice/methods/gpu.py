@@ -14,17 +14,15 @@ ONLY_FATAL = 4
 class CudaGraph:
     is_compact = False
 
-    def __init__(self, onnx: bytes, output: int | None) -> None:
+    def __init__(self, onnx: bytes) -> None:
         self._session = _session(onnx)
-        names = [each.name for each in self._session.get_outputs()]
-        self._outputs = names if output is None else [names[output]]
 
     def prepare(self, shapes: Shapes) -> None:
         """A session takes any shapes as it is."""
 
     def __call__(self, **inputs: Floats) -> list[Floats]:
         try:
-            return list(self._session.run(self._outputs, inputs))
+            return list(self._session.run(None, inputs))
         except Exception as error:  # its errors share no base class
             raise UnriceError(f"the GPU failed: {error}") from error
 

@@ -29,14 +29,14 @@ class Graph(Protocol):
     def __call__(self, **inputs: Floats) -> list[Floats]: ...
 
 
-def load_graph(model: ModelFile, name: str, engine: Engine, output: int | None = None) -> Graph:
-    """The quickest form of a model's graph. With `output`, it computes that one alone."""
+def load_graph(model: ModelFile, name: str, engine: Engine) -> Graph:
+    """The quickest form of a model's graph."""
     exact = bool(os.environ.get("UNRICE_FLOAT32"))
     integers = model.graphs.get(f"{name}-int8") if HAS_FAST_INTEGERS and not exact else None
     try:
         if engine.device == "cuda":
-            return CudaGraph(model.graphs[name], output)
-        return CpuGraph(integers or model.graphs[name], engine.threads, exact=exact, output=output)
+            return CudaGraph(model.graphs[name])
+        return CpuGraph(integers or model.graphs[name], engine.threads, exact=exact)
     except (KeyError, RuntimeError) as error:
         raise InputError(f"{model.name} is a damaged model file") from error
 
@@ -44,15 +44,10 @@ def load_graph(model: ModelFile, name: str, engine: Engine, output: int | None =
 class CpuGraph:
     """Compiled for the shapes of its latest inputs."""
 
-    def __init__(
-        self, onnx: bytes, threads: int, *, exact: bool, output: int | None = None
-    ) -> None:
+    def __init__(self, onnx: bytes, threads: int, *, exact: bool) -> None:
         """With `exact`, use float32 even on a processor that has bfloat16."""
         self._core = openvino.Core()
         self._model = self._core.read_model(onnx)
-        if output is not None:
-            wanted = [self._model.get_results()[output]]
-            self._model = openvino.Model(wanted, self._model.get_parameters())
         has_bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.is_compact = has_bfloat16 and not exact
         self._config = {

@@ -18,7 +18,6 @@ from unrice.weights import ModelFile
 
 TILE_VOXELS = 1_100_000  # in float32; this is what bounds the memory in use
 SMALLEST_SIGMA = 1e-9
-DRAFT, REFINED = 0, -1  # the outputs of the graph for volumes
 MOST_COILS = 8  # that the networks are told of: they are less exact on higher floors
 FLIPS = ((), (1,), (2,), (1, 2))
 
@@ -54,15 +53,17 @@ class UNet:
         return shape[0] == 1 and "slices" in self._model.graphs
 
     def _plan(self, shape: tuple[int, ...]) -> tuple[Graph, list[Tile]]:
-        flat = self._is_flat(shape)
-        graph, grid = (self._slices, (1, *self._grid[1:])) if flat else (self._volumes, self._grid)
-        voxels = TILE_VOXELS * (2 if graph.is_compact else 1)
-        return graph, plan_tiles(shape, grid, self._reach, voxels)
+        if self._is_flat(shape):
+            return self._slices, plan_tiles(shape, (1, *self._grid[1:]), self._reach, TILE_VOXELS)
+        if self._engine.fast:
+            # One U-Net sees half as far as two, so it can afford small tiles, which start sooner.
+            return self._volumes, plan_tiles(shape, self._grid, self._reach // 2, TILE_VOXELS)
+        voxels = TILE_VOXELS * (2 if self._volumes.is_compact else 1)
+        return self._volumes, plan_tiles(shape, self._grid, self._reach, voxels)
 
     @cached_property
     def _volumes(self) -> Graph:
-        output = DRAFT if self._engine.fast else REFINED
-        return load_graph(self._model, "denoiser", self._engine, output)
+        return load_graph(self._model, "fast" if self._engine.fast else "denoiser", self._engine)
 
     @cached_property
     def _slices(self) -> Graph:

@@ -28,7 +28,7 @@ from unrice.training.validation import HEAD, MAX_SCANS
 from unrice.volume import frame_shape
 
 EPOCHS = 50
-EPOCH_STEPS = 6000 // BATCH  # an epoch is 6,000 patches, drawn afresh
+EPOCH_STEPS = 4000 // BATCH  # an epoch is 4,000 patches, drawn afresh
 DECAY = 0.92  # of the learning rate, an epoch
 FIXED_STATISTICS = 0.7  # the share of the budget after which batch normalisation stops adapting
 VALIDATION_PERCENTS = (5, 15, 35)

@@ -76,8 +76,8 @@ def train(
     init
         A shipped model's name or a model file, to fine-tune.
     only
-        The pieces of `init` to train, leaving the rest as they are: "first", "refiner", "slices"
-        or "estimator".
+        The pieces of `init` to train, leaving the rest as they are: "first", "refiner", "fast",
+        "slices" or "estimator".
     clean_with
         The model that removes the scans' own noise before they serve as targets, or None.
         "auto" leaves the choice to the preset.

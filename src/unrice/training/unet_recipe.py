@@ -13,7 +13,7 @@ from unrice.errors import InputError
 from unrice.training.export import to_onnx
 from unrice.training.loop import Supply
 from unrice.training.losses import denoising_loss, estimation_loss
-from unrice.training.networks.denoisers import SliceDenoiser, VolumeDenoiser
+from unrice.training.networks.denoisers import FastDenoiser, SliceDenoiser, VolumeDenoiser
 from unrice.training.networks.estimator import CELL, TEXTURE_SIZE, Estimator
 from unrice.training.networks.unet import GRID
 from unrice.training.optimisers import muon_and_adam
@@ -26,6 +26,7 @@ from unrice.training.validation import score, validation_cases
 PIECES = {
     "first": "denoiser.first",
     "refiner": "denoiser.refiner",
+    "fast": "fast",
     "slices": "slices",
     "estimator": "estimator",
 }
@@ -41,7 +42,12 @@ TEXTURE_JITTER = 0.03
 
 def build_networks() -> nn.ModuleDict:
     networks = nn.ModuleDict(
-        {"denoiser": VolumeDenoiser(), "slices": SliceDenoiser(), "estimator": Estimator()}
+        {
+            "denoiser": VolumeDenoiser(),
+            "fast": FastDenoiser(),
+            "slices": SliceDenoiser(),
+            "estimator": Estimator(),
+        }
     )
     for weight in networks.parameters():
         if weight.ndim == 5:
@@ -95,6 +101,8 @@ class UNetRecipe:
         if self._trained.keys() & {"first", "refiner"}:
             both = self._denoising("denoiser", volumes, refine="refiner" in self._trained)
             losses |= dict(zip(("first", "refiner"), both, strict=False))
+        if "fast" in self._trained:
+            (losses["fast"],) = self._denoising("fast", volumes)
         if "slices" in self._trained:
             (losses["slices"],) = self._denoising("slices", slices)
         if "estimator" in self._trained:
@@ -147,12 +155,12 @@ class UNetRecipe:
         }
         networks = self._networks.cpu()
         graphs = {
-            "denoiser": to_onnx(networks["denoiser"], told, ["draft", "noise"]),
-            "slices": to_onnx(networks["slices"], told, ["noise"]),
             "estimator": to_onnx(networks["estimator"], seen, ["log_sigma", "spread", "texture"]),
         }
         patches = Patches(self._sources, np.random.default_rng(0))
-        for name, shapes in (("denoiser", {(16, 32, 32): 1.0}), ("slices", SLICES)):
+        blocks = {(16, 32, 32): 1.0}
+        for name, shapes in (("denoiser", blocks), ("fast", blocks), ("slices", SLICES)):
+            graphs[name] = to_onnx(networks[name], told, ["noise"])
             batches = (patches.batch(1, shapes) for _ in range(CALIBRATION_PATCHES))
             examples = ([torch.tensor(batch[key]) for key in told] for batch in batches)
             ranges = input_ranges(networks[name], examples)

@@ -45,6 +45,7 @@ def score(networks: nn.ModuleDict, cases: Sequence[Case], device: torch.device) 
         draft, refined = _gains(networks["denoiser"], truth, seen, percent)
         scores[f"gain at {percent} % (dB)"].append(refined)
         scores["gain of the first U-Net (dB)"].append(draft)
+        scores["gain with fast (dB)"] += _gains(networks["fast"], truth, seen, percent)
         scores["gain on slices (dB)"] += _gains(
             networks["slices"], *_tensors(slices, device), percent
         )

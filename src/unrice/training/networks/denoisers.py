@@ -1,4 +1,4 @@
-"""The default model's denoisers: two U-Nets in a row for volumes, and one for single slices.
+"""The default model's denoisers: two U-Nets in a row, a narrow one, and one for single slices.
 
 They work in units of the local sigma, so the scanner's units never reach a weight. Each takes
 
@@ -22,7 +22,7 @@ from torch.nn.functional import pad
 
 from unrice.training.networks.unet import Features, UNet
 
-WIDTHS, SLICE_WIDTHS = (16, 64, 128), (32, 64, 128)
+WIDTHS, FAST_WIDTHS, SLICE_WIDTHS = (16, 64, 128), (16, 32, 64), (32, 64, 128)
 STRONG_STEP = 10.0  # in sigmas: larger steps level off, so a hot voxel is just another edge
 MAX_NOISE = 6.0  # in sigmas, beyond the floor: the most that any voxel is changed
 AXES = (2, 3, 4)
@@ -106,11 +106,24 @@ class VolumeDenoiser(nn.Module):
         self.first, self.refiner = UNet(6, 1, WIDTHS), Refiner()
 
     def forward(self, *inputs: Tensor, refine: bool = True) -> tuple[Tensor, ...]:
-        """The first U-Net's draft, which is all that `--fast` computes, and its refinement."""
+        """The first U-Net's draft and its refinement. An exported graph gives only the second."""
         view = _view(*inputs)
         draft, features = self.first(view.inputs, view.conditions)
         draft = view.limited(draft)
-        return (draft, self.refiner(view, inputs[1], draft, features)) if refine else (draft,)
+        if not refine:
+            return (draft,)
+        refined = self.refiner(view, inputs[1], draft, features)
+        return (refined,) if torch.onnx.is_in_onnx_export() else (draft, refined)
+
+
+class FastDenoiser(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.unet = UNet(6, 1, FAST_WIDTHS)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        view = _view(*inputs)
+        return (view.limited(self.unet(view.inputs, view.conditions)[0]),)
 
 
 class SliceDenoiser(nn.Module):
