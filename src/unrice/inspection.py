@@ -17,6 +17,7 @@ FILL_SHARE = 0.1  # of the voxels at a fill value, at least this many lie in suc
 MAX_FILLS = 3
 SIGNED_SHARE = 0.001
 RINGING_RATIO = 5.0
+HOT = 2.0  # of the reference intensity
 
 
 def sample(values: Sliceable) -> np.ndarray:
@@ -107,3 +108,19 @@ def is_signed(frame: Floats, sigma: Floats | float) -> bool:
         beyond = np.abs([at(distance * direction) for distance in (3, 4, 5)]).max(axis=0)
         ringing |= beyond < depth / RINGING_RATIO
     return bool(np.mean(~ringing) * len(negative) > enough)
+
+
+def has_thin_slices(image: Floats, valid: Bools) -> bool:
+    """Whether neighbouring slices differ less than voxels two apart within a slice do.
+
+    White noise adds the same to both. Where slices differ more, looking across them does harm.
+    The image's reference intensity is 1.
+    """
+    image = image.clip(-HOT, HOT)
+
+    def difference(axis: int, distance: int) -> float:
+        values, known = np.moveaxis(image, axis, 0), np.moveaxis(valid, axis, 0)
+        steps = (values[distance:] - values[:-distance])[known[distance:] & known[:-distance]]
+        return float(np.mean(steps**2)) if steps.size else np.nan
+
+    return difference(0, 1) < (difference(1, 2) + difference(2, 2)) / 2

@@ -3,6 +3,7 @@ import pytest
 from phantoms import gain, head, rician
 
 import unrice
+from unrice.inspection import has_thin_slices
 from unrice.methods import nlm
 
 THIN = head((40, 36, 36))
@@ -15,7 +16,7 @@ UNRELATED = np.concatenate([head((1, 36, 36), seed) for seed in range(8)])
 def test_thin_slices_are_told_from_thick_at_any_noise_level(clean, thin, sigma):
     image = rician(clean, sigma) / 100
     image[5, 9, 9] = 1e6
-    assert nlm.has_thin_slices(image, np.ones(image.shape, bool)) == thin
+    assert has_thin_slices(image, np.ones(image.shape, bool)) == thin
 
 
 def test_thin_slices_gain_from_their_neighbours(clean, noisy):

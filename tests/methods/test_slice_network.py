@@ -34,6 +34,25 @@ def test_it_gains_six_decibels_on_a_real_scan_and_beats_nlm(method):
     assert ours > max(6, nlm)
 
 
+def slice_by_slice(noisy, method, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(slice_network, "FEWEST_SLICES", np.inf)
+        return denoise(noisy, method=method)
+
+
+def test_thin_slices_gain_from_all_three_planes(method, monkeypatch):
+    clean = head((36, 40, 44))
+    noisy = rician(clean, 15)
+    in_one_plane = slice_by_slice(noisy, method, monkeypatch)
+    assert gain(denoise(noisy, method=method), in_one_plane, clean) > 0.4
+
+
+def test_unrelated_slices_do_not_mix(method, monkeypatch):
+    noisy = np.random.default_rng(0).permutation(rician(head((36, 40, 44)), 15))
+    expected = slice_by_slice(noisy, method, monkeypatch)
+    np.testing.assert_array_equal(denoise(noisy, method=method), expected)
+
+
 def test_the_weights_are_small_and_record_their_held_out_slab(method):
     assert SHIPPED[method].stat().st_size < 3e6
     slab = {"scan": "brainweb-normal_t1.nii.gz", "axis": 2, "first": 72, "last": 108}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from unrice.arrays import Bools, Floats, Sliceable
-from unrice.inspection import sample
+from unrice.inspection import HOT, sample
 from unrice.methods.estimator import SharedEstimator
 from unrice.methods.stabiliser import stabiliser
 from unrice.noise import Noise, reference_intensity
@@ -18,7 +18,7 @@ from unrice.resources import Progress
 
 SMALLEST_SIGMA = 1e-6
 BRIGHTEST = 1e5  # sigmas: a hot voxel would leave no precision for its neighbours
-BODY, HOT = 0.1, 2.0  # of the reference intensity
+BODY = 0.1  # of the reference intensity
 MARGIN = 4  # voxels of a mask that are filled in around the measured ones
 
 Settings = TypeVar("Settings")

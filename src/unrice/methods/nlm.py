@@ -6,7 +6,8 @@ import numpy as np
 from skimage.restoration import denoise_nl_means
 
 from unrice.arrays import Bools, Floats
-from unrice.methods.classical import HOT, ClassicalMethod, Plan, for_level
+from unrice.inspection import has_thin_slices
+from unrice.methods.classical import ClassicalMethod, Plan, for_level
 
 FEWEST_SLICES = 4  # for patches in 3-D
 SLAB = 32  # slices
@@ -58,18 +59,3 @@ class NonLocalMeans(ClassicalMethod):
             return Plan(for_level(IN_PLANE, level).average)
         settings = for_level(IN_VOLUME, level)
         return Plan(settings.average, slices=SLAB, reach=settings.radius + settings.side // 2)
-
-
-def has_thin_slices(image: Floats, valid: Bools) -> bool:
-    """Whether neighbouring slices differ less than voxels two apart within a slice do.
-
-    White noise adds the same to both. Where slices differ more, 3-D patches do worse than 2-D.
-    """
-    image = image.clip(-HOT, HOT)
-
-    def difference(axis: int, distance: int) -> float:
-        values, known = np.moveaxis(image, axis, 0), np.moveaxis(valid, axis, 0)
-        steps = (values[distance:] - values[:-distance])[known[distance:] & known[:-distance]]
-        return float(np.mean(steps**2)) if steps.size else np.nan
-
-    return difference(0, 1) < (difference(1, 2) + difference(2, 2)) / 2

@@ -5,15 +5,16 @@ import threading
 import numpy as np
 
 from unrice.arrays import Bools, Floats
-from unrice.inspection import intensity_scale
+from unrice.inspection import has_thin_slices, intensity_scale
 from unrice.methods.estimator import SharedEstimator
-from unrice.methods.runtime import load_graph
+from unrice.methods.runtime import Graph, load_graph
 from unrice.methods.tiling import plan_tiles
 from unrice.noise import Noise
-from unrice.resources import Engine, Progress
+from unrice.resources import Engine, Progress, part_of
 from unrice.weights import ModelFile
 
 TILE_PIXELS = 320**2  # this is what bounds the memory in use
+FEWEST_SLICES = 32  # to look across them: the side of a training patch
 BRIGHTEST = 3.0  # of the reference intensity: training holds nothing brighter
 LIFT = 1.0  # in sigmas: the darkest voxels, 2 sigmas below their signal, then put it at about 3
 DARKEST_PERCENTILE = 0.5
@@ -31,7 +32,8 @@ class SliceNetwork(SharedEstimator):
         super().__init__(engine.threads)
         self.name, self.weights = model.name, model.sha256
         self._reach = int(model.manifest["reach"])
-        self._graph = load_graph(model, "denoiser", engine)
+        # One for each plane, or every volume of a series would compile three times.
+        self._graphs = [load_graph(model, "denoiser", engine) for _ in range(3)]
         self._lock = threading.Lock()
 
     def cautions(self, percent: float, *, sigma_given: bool, rician: bool) -> list[str]:
@@ -72,14 +74,24 @@ class SliceNetwork(SharedEstimator):
         return np.asarray(np.hypot(lifted, sigma) - lift + np.minimum(image + lift + 2 * sigma, 0))
 
     def _rician_noise(self, image: Floats, valid: Bools, progress: Progress) -> Floats:
-        found = np.zeros(image.shape, np.float32)
+        """Thin slices have no preferred plane, so the results in all three are averaged."""
+        planes = 3 if len(image) >= FEWEST_SLICES and has_thin_slices(image, valid) else 1
+        total = np.zeros(image.shape, np.float32)
+        for axis, graph in enumerate(self._graphs[:planes]):
+            slices, known, sums = (np.moveaxis(each, axis, 0) for each in (image, valid, total))
+            self._accumulate(graph, slices, known, sums, part_of(progress, axis, planes))
+        total /= planes
+        return total
+
+    def _accumulate(
+        self, graph: Graph, image: Floats, valid: Bools, total: Floats, progress: Progress
+    ) -> None:
         tiles = plan_tiles(image.shape[1:], (1, 1), self._reach, TILE_PIXELS)
         with self._lock:
             for index, plane in enumerate(image):
                 for tile in tiles:
                     if valid[index][tile.core].any():
                         window = plane[tile.window].clip(0, BRIGHTEST)
-                        (in_window,) = self._graph(image=window[None, None])
-                        found[index][tile.core] = in_window[0, 0][tile.core_in_window]
+                        (in_window,) = graph(image=window[None, None])
+                        total[index][tile.core] += in_window[0, 0][tile.core_in_window]
                 progress((index + 1) / len(image))
-        return found
