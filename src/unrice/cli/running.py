@@ -30,6 +30,8 @@ def run(command: Callable[[], None]) -> int:
         signal.signal(stop, signal.default_int_handler)
     try:
         _import_nibabel_alone()
+        # OpenVINO imports its model converter if it can, which is half of its start-up.
+        sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
         command()
         return 0
     except (UnriceError, OSError) as error:
