@@ -114,3 +114,9 @@ def test_volumes_with_noise_of_their_own_keep_their_own_estimate(clean):
     series = np.stack([rician(clean, sigma) for sigma in sigmas], axis=-1)
     found = np.median(estimate_noise(series).map, axis=(0, 1, 2))
     np.testing.assert_allclose(found, sigmas, rtol=0.05)
+
+
+@pytest.mark.parametrize(("coils", "sigma"), [(8, 3), (32, 2)])
+def test_given_coils_also_let_the_air_refine_sigma(clean, coils, sigma):
+    denoised = denoise(rician(clean, sigma, coils=coils), coils=coils)
+    assert abs((denoised - clean)[(clean > 25) & (clean < 45)].mean()) < 0.15 * sigma

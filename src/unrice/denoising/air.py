@@ -36,7 +36,9 @@ class Floor(NamedTuple):
     seen: float  # the same, in the sigmas of the map that it was judged by
 
 
-def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) -> Floor | None:
+def noise_floor(
+    image: Floats, valid: Bools, sigma: Sliceable, texture: Floats, given_coils: int | None = None
+) -> Floor | None:
     """The floor of several coils, if the darkest blocks are air and show one.
 
     In air, a sum of squares of L coils has a chi distribution, whose mean is about 2 sqrt(L) times
@@ -74,6 +76,7 @@ def noise_floor(image: Floats, valid: Bools, sigma: Sliceable, texture: Floats) 
     coils, fewest = (min(round(((ratio / g) ** 2 + 0.4) / 4), MAX_COILS) for g in (gain, worst))
     if fewest < 2:
         return None
+    coils = given_coils or coils
     floor = Floor(coils, float(gain * np.sqrt(2 * coils - 0.5)), float(np.median(means[is_air])))
     return floor if 0.7 < floor.seen / floor.height < 1.45 else None
 

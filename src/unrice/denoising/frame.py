@@ -69,8 +69,10 @@ class Frame:
         detect = options.noise == "auto" and options.coils is None
         self.gaussian = options.noise == "gaussian" or (detect and (self.signed or self.is_ratio))
         self.coils = options.coils
-        may_count = not (self.coils or self.gaussian) and estimated.at_cells.all()
-        if may_count and (floor := noise_floor(self._image, self._valid, estimated, texture)):
+        may_have_floor = self.coils != 1 and not self.gaussian and estimated.at_cells.all()
+        if may_have_floor and (
+            floor := noise_floor(self._image, self._valid, estimated, texture, self.coils)
+        ):
             self.coils = floor.coils
             self._level, _ = noise_map(with_air_read(cells, estimated, floor), self._image.shape)
         if sigma is not None:
