@@ -26,17 +26,15 @@ def report() -> None:
     peaks = {kind: _peak(kind) for kind in ("int8", "bfloat16", "float32")}
     rows = [[f"Peak in {kind}", f"{peak / 1e9:.0f}", ""] for kind, peak in peaks.items()]
     graphs, inputs = read_model("unet").graphs, _tile(TILE)
-    for name, refine in (("unrice", True), ("--fast", False)):
-        integers, floats = (count * prod(TILE) for count in _multiplications(refine))
+    for name, network in (("unrice", "denoiser"), ("--fast", "fast")):
+        integers, floats = (count * prod(TILE) for count in _multiplications(network))
         ideals = {
             False: integers / peaks["int8"] + floats / peaks["bfloat16"],
             True: (integers + floats) / peaks["float32"],
         }
         for exact, ideal in ideals.items():
-            onnx = graphs["denoiser" if exact else "denoiser-int8"]
-            seconds = _seconds(
-                CpuGraph(onnx, thread_count(), exact=exact, output=int(refine)), inputs
-            )
+            onnx = graphs[network if exact else f"{network}-int8"]
+            seconds = _seconds(CpuGraph(onnx, thread_count(), exact=exact), inputs)
             rate = f"{(integers + floats) / seconds / 1e9:.0f}"
             rows.append([name + ", float32" * exact, rate, f"{100 * ideal / seconds:.0f} %"])
     table("Convolutions", ["", "Billion multiply-adds a second", "Share of the peak"], rows)
@@ -53,16 +51,16 @@ def _peak(kind: str) -> float:
     return LAYERS * prod(WIDE) * WIDE[1] * 27 / _seconds(graph, {"features": features.numpy()})
 
 
-def _multiplications(refine: bool) -> tuple[float, float]:
+def _multiplications(network: str) -> tuple[float, float]:
     """For each voxel: in the layers that run in 8 bits, and in the rest."""
-    denoiser, shape = build_networks()["denoiser"].eval(), (1, 1, 8, 8, 8)
+    denoiser, shape = build_networks()[network].eval(), (1, 1, 8, 8, 8)
     inputs = [torch.tensor(each) for each in _tile(shape).values()]
     in_integers = input_ranges(denoiser, [inputs])
     shares = {"stem": 1, "full": 1, "head": 1, "half": 1 / 8, "quarter": 1 / 64, "core": 1 / 64}
     coarser = {"up_full": 1 / 8, "up_half": 1 / 64}  # each weight meets each of their inputs once
     counts = [0.0, 0.0]
     for name, weight in denoiser.named_parameters():
-        if weight.ndim == 5 and (refine or name.startswith("first")):
+        if weight.ndim == 5:
             share = next(v for level, v in (coarser | shares).items() if level in name)
             counts[name not in in_integers] += weight.numel() * share
     return counts[0], counts[1]
