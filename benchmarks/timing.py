@@ -3,11 +3,17 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
+# A process starts with its parent's peak memory, so a small one stands in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 WARM_CALL = """
 import time
 {setup}
@@ -26,16 +32,11 @@ class Timing(NamedTuple):
 
 def command(words: Sequence[object], **environment: str) -> tuple[Timing, str]:
     """What it took, and what it printed."""
-    words, started = [str(word) for word in words], time.perf_counter()
-    with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | environment) as process:
-        printed = process.stdout.read().decode() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        sys.exit(f"failed: {' '.join(words)}")
-    return Timing(
-        seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    ), printed
+    launch = [sys.executable, "-c", LAUNCHER, *map(str, words)]
+    printed = subprocess.check_output(launch, text=True, env=os.environ | environment)
+    *lines, measured = printed.splitlines()
+    seconds, peak = map(float, measured.split())
+    return Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6), "\n".join(lines)
 
 
 def call(python: str, setup: str, call: str, *, warm_up: bool = True, **environment: str) -> float:
