@@ -17,6 +17,7 @@ FILL_SHARE = 0.1  # of the voxels at a fill value, at least this many lie in suc
 MAX_FILLS = 3
 SIGNED_SHARE = 0.001
 RINGING_RATIO = 5.0
+TIE = 1.01  # where noise is all there is, slices count as thin, and not by chance
 HOT = 2.0  # of the reference intensity
 
 
@@ -123,4 +124,4 @@ def has_thin_slices(image: Floats, valid: Bools) -> bool:
         steps = (values[distance:] - values[:-distance])[known[distance:] & known[:-distance]]
         return float(np.mean(steps**2)) if steps.size else np.nan
 
-    return difference(0, 1) < (difference(1, 2) + difference(2, 2)) / 2
+    return difference(0, 1) < TIE * (difference(1, 2) + difference(2, 2)) / 2

@@ -19,6 +19,12 @@ def test_thin_slices_are_told_from_thick_at_any_noise_level(clean, thin, sigma):
     assert has_thin_slices(image, np.ones(image.shape, bool)) == thin
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_slices_of_nothing_but_noise_are_always_thin(seed):
+    image = np.random.default_rng(seed).normal(1, 0.1, (60, 96, 96))
+    assert has_thin_slices(image, np.ones(image.shape, bool))
+
+
 def test_thin_slices_gain_from_their_neighbours(clean, noisy):
     clean, noisy = clean[14:26], noisy[14:26]
     together = unrice.denoise(noisy, method="nlm", sigma=6)

@@ -8,10 +8,11 @@ from scipy import ndimage
 from unrice import denoise, estimate_noise
 
 
+@pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize(("percent", "floor"), [(0.3, 0), (1, 2), (5, 6), (15, 8), (40, 8)])
-def test_blind_gain(clean, percent, floor):
+def test_blind_gain(clean, percent, floor, fast):
     noisy = rician(clean, PEAK * percent / 100)
-    assert gain(denoise(noisy), noisy, clean) > floor
+    assert gain(denoise(noisy, fast=fast), noisy, clean) > floor
 
 
 @pytest.mark.parametrize("sigma", [1, 3, 9, 20, 35])

@@ -2,14 +2,15 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread, main_thread
 
 import numpy as np
 import pytest
 from phantoms import head, read_nifti, rician, write_nifti
 
 from unrice import denoise, methods
+from unrice.denoising import series
 from unrice.methods import runtime
-from unrice.options import Options
 from unrice.resources import thread_count
 
 
@@ -64,13 +65,23 @@ def test_the_network_that_is_prepared_is_the_one_that_runs(monkeypatch, shape):
     compiling, compile_model = [], runtime.openvino.Core.compile_model
 
     def watched(core, model, *arguments):
-        compiling.append(len(model.inputs))
+        compiling.append((len(model.inputs), current_thread() is main_thread()))
         return compile_model(core, model, *arguments)
 
     monkeypatch.setattr(runtime.openvino.Core, "compile_model", watched)
     methods.forget()
-    in_order = (*[1] * (3 - len(shape)), *sorted(shape))
-    methods.load_method(Options()).prepare(in_order)
-    assert compiling == [6]
+    monkeypatch.setattr(series, "thread_count", lambda _: 2)
     denoise(rician(head(shape)))
-    assert compiling == [6, 3]  # only the estimator was left to compile
+    assert sorted(compiling) == [(3, True), (6, False)]  # the estimator, and the denoiser
+
+
+def test_a_thread_that_outlives_the_main_one_can_denoise():
+    code = """
+import numpy, threading, unrice
+image = numpy.random.default_rng(0).random((8, 16, 16))
+def late():
+    threading.main_thread().join()
+    print(unrice.denoise(image).shape)
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "(8, 16, 16)\n"

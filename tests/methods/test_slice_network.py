@@ -47,8 +47,17 @@ def test_thin_slices_gain_from_all_three_planes(method, monkeypatch):
     assert gain(denoise(noisy, method=method), in_one_plane, clean) > 0.4
 
 
-def test_unrelated_slices_do_not_mix(method, monkeypatch):
-    noisy = np.random.default_rng(0).permutation(rician(head((36, 40, 44)), 15))
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda scan: np.random.default_rng(0).permutation(scan),
+        lambda scan: scan * (np.arange(36) != 18)[:, None, None],
+        lambda scan: np.pad(scan[17:19], [(17, 17), (0, 0), (0, 0)]),
+    ],
+    ids=["unrelated", "missing", "padded"],
+)
+def test_slices_with_no_true_neighbours_do_not_mix(method, monkeypatch, spoil):
+    noisy = spoil(rician(head((36, 40, 44)), 15))
     expected = slice_by_slice(noisy, method, monkeypatch)
     np.testing.assert_array_equal(denoise(noisy, method=method), expected)
 

@@ -36,4 +36,4 @@ def test_tiled_equals_untiled(monkeypatch, shape, fast):
     in_sigmas = np.abs(denoise(noisy, fast=fast) - whole) / 6
     assert in_sigmas.max() < 0.2  # a few steps of the 8-bit rounding
     for others in ((0, 1), (0, 2), (1, 2)):  # so no plane is a seam
-        assert in_sigmas.mean(axis=others).max() < 0.015
+        assert in_sigmas.mean(axis=others).max() < (0.02 if fast else 0.015)

@@ -1,10 +1,10 @@
 """A scan's frames in turn, with an account of what was found in them."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from statistics import median, median_low
+from threading import Thread
 
 import numpy as np
 
@@ -66,14 +66,23 @@ class Job:
 
     @contextmanager
     def _preparing(self) -> Iterator[None]:
-        """A failure to prepare is dropped here: denoising meets it again, and reports it."""
-        has_spare_core = thread_count(self.options.threads) > 1
-        with ThreadPoolExecutor(1) as pool:
-            if isinstance(self.denoiser, Preparing) and has_spare_core and self.options.strength:
-                shape = frame_shape(self.scan.shape)
-                axes = slice_axis_first(shape, self.scan.affine)
-                pool.submit(self.denoiser.prepare, tuple(shape[axis] for axis in axes))
+        """Lets a spare core get the method ready meanwhile."""
+        helper = Thread(target=self._prepare)
+        if thread_count(self.options.threads) > 1 and self.options.strength:
+            with suppress(RuntimeError):  # no thread can start once Python is shutting down
+                helper.start()
+        try:
             yield
+        finally:
+            if helper.is_alive():
+                helper.join()
+
+    def _prepare(self) -> None:
+        shape = frame_shape(self.scan.shape)
+        axes = slice_axis_first(shape, self.scan.affine)
+        if isinstance(self.denoiser, Preparing):
+            with suppress(Exception):  # denoising meets the same failure, and reports it
+                self.denoiser.prepare(tuple(shape[axis] for axis in axes))
 
     def estimate(self) -> Iterator[Floats]:
         """Each frame's noise map."""

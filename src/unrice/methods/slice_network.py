@@ -75,10 +75,14 @@ class SliceNetwork(SharedEstimator):
 
     def _rician_noise(self, image: Floats, valid: Bools, progress: Progress) -> Floats:
         """Thin slices have no preferred plane, so the results in all three are averaged."""
-        planes = 3 if len(image) >= FEWEST_SLICES and has_thin_slices(image, valid) else 1
+        held = np.flatnonzero(valid.any(axis=(1, 2)))
+        # Seen from the side, a missing slice is a black line, which would darken its neighbours.
+        is_solid = len(held) >= FEWEST_SLICES and np.ptp(held) < len(held)
+        planes = 3 if is_solid and has_thin_slices(image, valid) else 1
         total = np.zeros(image.shape, np.float32)
         for axis, graph in enumerate(self._graphs[:planes]):
-            slices, known, sums = (np.moveaxis(each, axis, 0) for each in (image, valid, total))
+            slices, sums = np.moveaxis(image, axis, 0), np.moveaxis(total, axis, 0)
+            known = np.moveaxis(valid, axis, 0)
             self._accumulate(graph, slices, known, sums, part_of(progress, axis, planes))
         total /= planes
         return total

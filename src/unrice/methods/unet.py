@@ -16,7 +16,7 @@ from unrice.noise import Noise
 from unrice.resources import Engine, Progress, part_of
 from unrice.weights import ModelFile
 
-TILE_VOXELS = 1_100_000  # in float32; this is what bounds the memory in use
+TILE_VOXELS = 1_200_000  # in float32; this is what bounds the memory in use
 SMALLEST_SIGMA = 1e-9
 MOST_COILS = 8  # that the networks are told of: they are less exact on higher floors
 FLIPS = ((), (1,), (2,), (1, 2))
@@ -55,10 +55,8 @@ class UNet:
     def _plan(self, shape: tuple[int, ...]) -> tuple[Graph, list[Tile]]:
         if self._is_flat(shape):
             return self._slices, plan_tiles(shape, (1, *self._grid[1:]), self._reach, TILE_VOXELS)
-        if self._engine.fast:
-            # One U-Net sees half as far as two, so it can afford small tiles, which start sooner.
-            return self._volumes, plan_tiles(shape, self._grid, self._reach // 2, TILE_VOXELS)
-        voxels = TILE_VOXELS * (2 if self._volumes.is_compact else 1)
+        # The narrow network would spend longer on first touching more memory than it saved.
+        voxels = TILE_VOXELS * (2 if self._volumes.is_compact and not self._engine.fast else 1)
         return self._volumes, plan_tiles(shape, self._grid, self._reach, voxels)
 
     @cached_property
