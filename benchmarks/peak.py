@@ -23,7 +23,9 @@ LAYERS = 8
 
 def report() -> None:
     """The share is the time that the multiplications alone would take at the peak, over ours."""
-    peaks = {kind: _peak(kind) for kind in ("int8", "bfloat16", "float32")}
+    # A peak taken in a slow moment would flatter the networks, so the best of three counts.
+    kinds = ("int8", "bfloat16", "float32")
+    peaks = {kind: max(_peak(kind) for _ in range(3)) for kind in kinds}
     rows = [[f"Peak in {kind}", f"{peak / 1e9:.0f}", ""] for kind, peak in peaks.items()]
     graphs, inputs = read_model("unet").graphs, _tile(TILE)
     for name, network in (("unrice", "denoiser"), ("--fast", "fast")):
