@@ -41,7 +41,7 @@ def test_each_shipped_graph_agrees_with_pytorch(networks, name):
     image = rician(head((12, 40, 56))) / 100
     inputs = seen(image) | (told(image) if name != "estimator" else {})
     exported = CpuGraph(read_model("unet").graphs[name], threads=1, exact=True)(**inputs)
-    expected = run(networks[name], inputs)[-len(exported) :]
+    expected = run(networks[name], inputs)[name == "denoiser" :]  # its draft is not exported
     for ours, theirs in zip(exported, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from statistics import median, median_low
 from threading import Thread
+from typing import cast
 
 import numpy as np
 
@@ -68,7 +69,8 @@ class Job:
     def _preparing(self) -> Iterator[None]:
         """Lets a spare core get the method ready meanwhile."""
         helper = Thread(target=self._prepare)
-        if thread_count(self.options.threads) > 1 and self.options.strength:
+        has_work = isinstance(self.denoiser, Preparing) and self.options.strength
+        if has_work and thread_count(self.options.threads) > 1:
             with suppress(RuntimeError):  # no thread can start once Python is shutting down
                 helper.start()
         try:
@@ -80,9 +82,8 @@ class Job:
     def _prepare(self) -> None:
         shape = frame_shape(self.scan.shape)
         axes = slice_axis_first(shape, self.scan.affine)
-        if isinstance(self.denoiser, Preparing):
-            with suppress(Exception):  # denoising meets the same failure, and reports it
-                self.denoiser.prepare(tuple(shape[axis] for axis in axes))
+        with suppress(Exception):  # denoising meets the same failure, and reports it
+            cast(Preparing, self.denoiser).prepare(tuple(shape[axis] for axis in axes))
 
     def estimate(self) -> Iterator[Floats]:
         """Each frame's noise map."""

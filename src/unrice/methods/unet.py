@@ -98,7 +98,7 @@ def _tile_noise(graph: Graph, image: Floats, valid: Floats, sigma: Floats, noise
     if noise.coils <= MOST_COILS:
         coils = np.array([[noise.coils]], np.float32)
         seen = network_inputs(image, valid)
-        return graph(**seen, sigma=sigma, texture=noise.texture[None], coils=coils)[-1]
+        return graph(**seen, sigma=sigma, texture=noise.texture[None], coils=coils)[0]
     gain = math.exp(max(noise.texture[3], 0))
     high, low = (gain * math.sqrt(2 * coils - 0.5) for coils in (noise.coils, MOST_COILS))
     lowered = image - (high - low) * sigma * valid
